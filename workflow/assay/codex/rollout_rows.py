@@ -1,0 +1,109 @@
+"""Read Codex's rollout files one row at a time, in bounded memory."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+Row = dict[str, Any]
+"""One line as Codex wrote it. `type` is always a string and `payload` always a mapping."""
+
+MAX_LINE_BYTES = 16 * 2**20
+_FIRST_TYPE = re.compile(rb'"type"\s*:\s*"(\w+)"')
+
+
+def files(path: Path) -> list[Path]:
+    """The rollout at a path, or those anywhere below it, oldest name first."""
+    if path.is_file():
+        return [path]
+    found = list(path.rglob("rollout-*.jsonl")) or list(path.rglob("*.jsonl"))
+    return sorted(
+        (file for file in found if file.is_file()), key=lambda file: (file.name, file)
+    )
+
+
+def records(path: Path) -> Iterator[Row]:
+    """Stream the rows of a rollout, or of a folder of them, skipping lines that are not rows."""
+    for file in files(path):
+        yield from (row for row, _ in rows_from(file, 0) if row is not None)
+
+
+def rows_from(file: Path, offset: int) -> Iterator[tuple[Row | None, int]]:
+    """Each line after an offset with the offset of its end; None stands for a damaged line.
+
+    A cut-off last line is left unread, so a caller can come back once Codex has finished it.
+    """
+    with file.open("rb") as stream:
+        stream.seek(offset)
+        while line := stream.readline(MAX_LINE_BYTES):
+            whole = line.endswith(b"\n")
+            if not whole and len(line) == MAX_LINE_BYTES:
+                row, whole = _outline(line), _skip_line(stream)
+                if not whole:
+                    return
+            else:
+                row = _parse(line)
+            if line.isspace() or (row is None and not whole):
+                continue
+            yield row, stream.tell()
+
+
+def seconds(row: Row) -> float | None:
+    """When a row was written, in epoch seconds."""
+    try:
+        moment = datetime.fromisoformat(row["timestamp"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """Follow keys into nested mappings; None where the shape differs."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _parse(line: bytes) -> Row | None:
+    try:
+        row = json.loads(line.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(row, dict):
+        return None
+    if "payload" not in row:
+        return _wrap_bare(row)
+    payload = row["payload"] if isinstance(row["payload"], dict) else {}
+    return row | {"type": str(row.get("type")), "payload": payload}
+
+
+def _wrap_bare(row: Row) -> Row:
+    """The earliest rollouts hold a header and then items, with no envelope."""
+    kind = str(row.get("type", "session_meta" if "id" in row else "unknown"))
+    if kind in {"message", "reasoning"} or kind.endswith(("_call", "_call_output")):
+        kind = "response_item"
+    return {"timestamp": row.get("timestamp"), "type": kind, "payload": row}
+
+
+def _outline(head: bytes) -> Row | None:
+    """What the start of an overlong line says about it: enough to count a compaction or a call."""
+    kinds = [kind.decode() for kind in _FIRST_TYPE.findall(head[:512])]
+    if not kinds:
+        return None
+    start = head[:2048].partition(b'"payload"')[2].decode(errors="replace")
+    return {
+        "type": kinds[0],
+        "payload": {"type": kinds[1] if kinds[1:] else None, "start": start},
+    }
+
+
+def _skip_line(stream: BinaryIO) -> bool:
+    """Move past the current line; False if the file ends first."""
+    while piece := stream.readline(2**20):
+        if piece.endswith(b"\n"):
+            return True
+    return False

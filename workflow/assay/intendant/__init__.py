@@ -1,0 +1,1 @@
+"""Driving Intendant, the supervisor that runs the patched Codex fork."""
