@@ -1,0 +1,1 @@
+"""Measure coding agents and search programs."""

@@ -1,0 +1,1 @@
+"""What assay knows about the Codex binary."""

@@ -1,0 +1,230 @@
+"""The settings, as typed models that are checked before any job."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+SCRIPTED = "scripted"
+MAX_SEARCHES = 100_000
+MAX_TRIALS = 10_000
+MAX_ARMS = 50
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _distinct(values: list[int]) -> list[int]:
+    if len(set(values)) < len(values):
+        raise ValueError("should not repeat a value")
+    return values
+
+
+def _safe_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name) or re.search(
+        r"\.(json|csv|parquet)$", name, re.IGNORECASE
+    ):
+        raise ValueError(
+            "names a folder, so it takes up to 64 letters, digits, '.', '_' or '-', "
+            "starts with a letter or digit, and does not end like a results file"
+        )
+    return name
+
+
+def _env_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("takes the name of an environment variable, not its value")
+    return name
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.password:
+        raise ValueError("should be like http://127.0.0.1:8080/v1, with any key in env_key")
+    return url.rstrip("/")
+
+
+def _path(value: object) -> object:
+    if value == "":
+        raise ValueError("should not be empty")
+    return os.path.expanduser(value) if isinstance(value, str) else value
+
+
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(_not_boolean)]
+Axis = Annotated[list[Count], Field(min_length=1), AfterValidator(_distinct)]
+Text = Annotated[str, Field(min_length=1)]
+EnvName = Annotated[str, AfterValidator(_env_name)]
+UserPath = Annotated[Path, BeforeValidator(_path)]
+
+
+def _section(alias: str | None = None) -> Any:
+    return Field(default_factory=dict, validate_default=True, alias=alias)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_nulls(cls, data: Any) -> Any:
+        """A heading with nothing under it is an empty section; --config sends null as text."""
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        return {key: None if value in ("null", "None") else value for key, value in data.items()}
+
+
+class Provider(Section):
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    env_key: EnvName | None = None
+
+
+class ProgramSource(Section):
+    path: UserPath | None = None
+    source: UserPath | None = None
+    package: Text | None = None
+    bin: Text | None = None
+    profile: Text | None = None
+
+    @property
+    def configured(self) -> bool:
+        return bool(self.path or self.source)
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.path and self.source:
+            raise ValueError("takes path or source, not both")
+        if not self.source and (self.package or self.bin or self.profile):
+            raise ValueError("needs a source for its package, bin or profile")
+        return self
+
+
+class Programs(Section):
+    codex: ProgramSource = _section()
+    managed_codex: ProgramSource = _section(alias="managed-codex")
+    intendant: ProgramSource = _section()
+    lsp_max_cli: ProgramSource = _section(alias="lsp-max-cli")
+
+    def __getitem__(self, name: str) -> ProgramSource:
+        source: ProgramSource = getattr(self, name.replace("-", "_"))
+        return source
+
+
+class Sandbox(Section):
+    required: bool = True
+    readable: list[UserPath] = []
+
+
+class Price(Section):
+    """Per million tokens."""
+
+    input: Amount
+    cached_input: Amount | None = None  # None: as input
+    output: Amount
+
+
+class Tpot2(Section):
+    subject: Literal["auto", "lsp-max-cli", "builtin"] = "auto"
+    generations: Axis = [5, 10, 20]
+    population: Axis = [8, 16, 32]
+    trials: Count = 5
+    timeout_s: Positive = 60
+    args: list[str] = []
+    exclusive: bool = False
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        searches = len(self.generations) * len(self.population) * self.trials
+        if searches > MAX_SEARCHES:
+            raise ValueError(
+                f"generations x population x trials is {searches:,} searches; "
+                f"the limit is {MAX_SEARCHES:,}"
+            )
+        return self
+
+
+class Arm(Section):
+    name: Annotated[str, AfterValidator(_safe_name)]
+    agent: Literal["codex", "managed", "intendant", "command"] = "managed"
+    model: Text | None = None
+    reasoning_effort: Text | None = None
+    instructions: UserPath | None = None
+    script: Literal["fission", "serial", "partial"] | None = None
+    command: list[str] = []
+    env: list[EnvName] = []
+    writable: list[UserPath] = []
+
+    @model_validator(mode="after")
+    def _fits_agent(self) -> Self:
+        if self.agent == "command" and not self.command:
+            raise ValueError("agent: command needs a command, as a list of arguments")
+        if self.agent != "command" and self.command:
+            raise ValueError("has a command, so it needs agent: command")
+        if self.script == "fission" and self.agent == "codex":
+            raise ValueError("script: fission needs agent: managed or intendant")
+        return self
+
+
+class Polyglot(Section):
+    task: Text = "polyglot-pipeline"
+    trials: Count = 1
+    seed: Seed | None = None
+    timeout_s: Positive = 4500
+    max_tokens: Count | None = None
+    passing_total: Positive | None = None  # None: the task's max_total
+    arms: list[Arm] = Field(
+        default_factory=lambda: [Arm(name="managed")], min_length=1, max_length=MAX_ARMS
+    )
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        names = [arm.name.casefold() for arm in self.arms]  # as macOS compares folders
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two arms have the name {twice!r}")
+        if (trials := self.trials * len(self.arms)) > MAX_TRIALS:
+            raise ValueError(f"trials x arms is {trials:,}; the limit is {MAX_TRIALS:,}")
+        return self
+
+
+class ContextStress(Section):
+    supervisor: Literal["managed", "intendant"] = "managed"
+    line_count: Annotated[Count, Field(le=100_000)] = 3000
+    context_window: Count = 30000
+    vanilla_compact_limit: Count = 5000
+    managed_context_window: Count | Literal["auto"] = "auto"
+    skip_vanilla: bool = False
+    skip_managed: bool = False
+    reasoning_effort: Text = "low"
+    vanilla_resume_turns: Annotated[int, Field(ge=0, le=20)] = 2
+    turn_timeout_s: Positive = 900
+    managed_port: Annotated[int, Field(ge=0, le=65535)] = 0
+
+
+class Settings(Section):
+    model: Text = SCRIPTED
+    provider: Provider = _section()
+    store: UserPath = Path("results/sessions")
+    max_sessions: Annotated[Count, Field(le=1000)] = 2
+    sandbox: Sandbox = _section()
+    prices: dict[str, Price] = {}
+    programs: Programs = _section()
+    tpot2: Tpot2 = _section()
+    polyglot: Polyglot = _section()
+    context_stress: ContextStress = _section()
+
+    def model_of(self, arm: Arm) -> str | None:
+        """A command brings its own model, so it has a name here only if its arm gives one."""
+        return arm.model or (None if arm.agent == "command" else self.model)
+
+    def rehearses(self, arm: Arm) -> bool:
+        return arm.agent != "command" and self.model_of(arm) == SCRIPTED

@@ -1,0 +1,1 @@
+"""The polyglot harness: an agent, a task, a grade."""

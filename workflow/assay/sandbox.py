@@ -1,0 +1,160 @@
+"""What an agent or submitted code may touch, and how a command is held to that."""
+
+import functools
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import codex_cli_bin
+
+from assay import process, scratch
+from assay.files import StrPath
+
+CODEX = Path(codex_cli_bin.bundled_codex_path())
+BWRAP = CODEX.parents[1] / "codex-resources" / "bwrap"
+TOOLS = ("python3", "bash", "cargo", "cc", "git", "jq", "make", "node")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Everything can be read and nothing written, but for these paths. The longest match wins."""
+
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    network: bool = False
+
+    @classmethod
+    def private(
+        cls,
+        hidden: Iterable[Path] = (),
+        readable: Iterable[Path] = (),
+        writable: Iterable[Path] = (),
+        network: bool = False,
+    ) -> Self:
+        """Also hide the user's home and every scratch folder, but not the toolchains."""
+        home = Path.home().resolve()
+        cargo = Path(process.clean_env()["CARGO_HOME"])
+        login = Path(os.environ.get("CODEX_HOME") or home / ".codex")
+        secret = (cargo / "credentials.toml", cargo / "credentials", login / "auth.json")
+        private = [path for path in (home, scratch.root(), *secret) if path != Path("/")]
+        shown = (*_toolchains(home, os.environ.get("PATH", "")), *readable)
+        return cls((*private, *hidden), shown, tuple(writable), network)
+
+    def allowing(self, readable: Iterable[Path] = (), writable: Iterable[Path] = ()) -> Self:
+        return replace(
+            self, readable=(*self.readable, *readable), writable=(*self.writable, *writable)
+        )
+
+    def rules(self) -> dict[Path, str]:
+        """Existing paths with their access, parents first, without rules that change nothing."""
+        groups = (("read", self.readable), ("write", self.writable), ("deny", self.hidden))
+        wanted = {path.resolve(): access for access, paths in groups for path in paths}
+        rules: dict[Path, str] = {}
+        for path, access in sorted(wanted.items()):
+            inherited = next((rules[parent] for parent in path.parents if parent in rules), "read")
+            if access != inherited and path.exists():
+                rules[path] = access
+        return rules
+
+    def filesystem(self) -> dict[str, str]:
+        """The same rules as the `filesystem` table of a Codex permission profile.
+
+        Codex cannot deny a path below one that it reopened, so a hidden folder with such a path
+        inside is replaced by those of its entries that lead to nothing visible.
+        """
+        rules = self.rules()
+        table = {path: access for path, access in rules.items() if access != "deny"}
+        for path in (path for path, access in rules.items() if access == "deny"):
+            inside = {other: rules[other] for other in rules if path in other.parents}
+            if "deny" in inside.values():
+                table |= dict.fromkeys(_around(path, inside), "deny")
+            else:
+                table[path] = "deny"
+        flat = Policy(*([p for p in table if table[p] == a] for a in ("deny", "read", "write")))  # type: ignore[arg-type]
+        return {":root": "read"} | {str(path): access for path, access in flat.rules().items()}
+
+
+def _around(folder: Path, spared: dict[Path, str]) -> Iterator[Path]:
+    for entry in folder.iterdir():
+        if entry in spared or entry.is_symlink():
+            continue
+        if any(entry in path.parents for path in spared):
+            yield from _around(entry, spared)
+        elif entry.is_dir() or entry.is_file():
+            yield entry
+
+
+@functools.cache
+def _toolchains(home: Path, search_path: str) -> tuple[Path, ...]:
+    """The folders that the programs on PATH need in order to run."""
+    env = process.clean_env()
+    found = filter(None, (shutil.which(tool, path=search_path) for tool in TOOLS))
+    folders = [Path(entry).resolve() for entry in search_path.split(os.pathsep) if entry[:1] == "/"]
+    folders += [Path(program).resolve().parent for program in found]
+    # A program's libraries lie beside its bin/, unless that would open all of the user's data.
+    too_wide = (home, home / ".local", *home.parents)
+    prefixes = [
+        folder.parent
+        for folder in folders
+        if folder.name in ("bin", "shims") and folder.parent not in too_wide
+    ]
+    known = (env["CARGO_HOME"], env["RUSTUP_HOME"], sys.prefix, sys.base_prefix, CODEX.parents[1])
+    paths = (*folders, *prefixes, *map(Path, known))
+    return tuple(dict.fromkeys(path for path in paths if path not in too_wide))
+
+
+def wrap(argv: Sequence[StrPath], policy: Policy, cwd: Path) -> list[str]:
+    """The command line that runs `argv` in `cwd` under `policy`."""
+    prefix = _bubblewrap if sys.platform == "linux" else _codex_sandbox
+    return [*prefix(policy, cwd.resolve()), "--", *map(os.fspath, argv)]
+
+
+def _bubblewrap(policy: Policy, cwd: Path) -> list[str]:
+    """Codex's own Linux sandbox, called directly: 6 ms a launch instead of 75."""
+    argv = [str(BWRAP), "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+    argv += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--chdir", str(cwd)]
+    if not policy.network:
+        argv.append("--unshare-net")
+        # A socket file is reachable from any network namespace.
+        sockets = [Path("/run/user"), Path("/run/dbus"), *Path("/run").glob("*.sock")]
+        policy = replace(policy, hidden=(*policy.hidden, *sockets))
+    seal = []
+    for path, access in policy.rules().items():
+        if access != "deny":
+            argv += ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]
+        elif path.is_dir():
+            argv += ["--tmpfs", str(path)]
+            seal += ["--remount-ro", str(path)]
+        else:
+            argv += ["--ro-bind", os.devnull, str(path)]
+    return argv + seal
+
+
+def _codex_sandbox(policy: Policy, cwd: Path) -> list[str]:
+    quote = functools.partial(json.dumps, ensure_ascii=False)
+    table = ", ".join(f"{quote(path)} = {quote(to)}" for path, to in policy.filesystem().items())
+    settings = [
+        "analytics.enabled=false",
+        "features.plugins=false",
+        f"permissions.assay.filesystem={{{table}}}",
+        f"permissions.assay.network.enabled={quote(policy.network)}",
+    ]
+    home = scratch.cache_root() / "sandbox-home"
+    home.mkdir(parents=True, exist_ok=True)
+    options = [part for setting in settings for part in ("-c", setting)]
+    launcher = ["env", f"CODEX_HOME={home}", str(CODEX), "sandbox"]
+    return [*launcher, *options, "-P", "assay", "-C", str(cwd)]
+
+
+@functools.cache
+def available() -> bool:
+    """Whether a sandbox starts here. ASSAY_NO_SANDBOX=1 behaves as a container where none can."""
+    if os.environ.get("ASSAY_NO_SANDBOX"):
+        return False
+    return process.run(wrap(["/bin/sh", "-c", ":"], Policy(), Path("/")), timeout_s=120).returncode == 0
