@@ -17,6 +17,7 @@ from assay.files import StrPath
 
 CODEX = Path(codex_cli_bin.bundled_codex_path())
 BWRAP = CODEX.parents[1] / "codex-resources" / "bwrap"
+KERNEL_FOLDERS = (Path("/dev"), Path("/proc"))  # the sandbox makes its own
 TOOLS = ("python3", "bash", "cargo", "cc", "git", "jq", "make", "node")
 
 
@@ -65,27 +66,24 @@ class Policy:
     def filesystem(self) -> dict[str, str]:
         """The same rules as the `filesystem` table of a Codex permission profile.
 
-        Codex cannot deny a path below one that it reopened, so a hidden folder with such a path
-        inside is replaced by those of its entries that lead to nothing visible.
+        Codex cannot reopen a path for reading below one that it denies. So a hidden folder with
+        such a path inside is not denied: it is left out of a list of all that may be read.
         """
         rules = self.rules()
-        table = {path: access for path, access in rules.items() if access != "deny"}
-        for path in (path for path, access in rules.items() if access == "deny"):
-            inside = {other: rules[other] for other in rules if path in other.parents}
-            if "deny" in inside.values():
-                table |= dict.fromkeys(_around(path, inside), "deny")
-            else:
-                table[path] = "deny"
-        flat = Policy(*([p for p in table if table[p] == a] for a in ("deny", "read", "write")))  # type: ignore[arg-type]
-        return {":root": "read"} | {str(path): access for path, access in flat.rules().items()}
+        reopened = [path for path, access in rules.items() if access == "read"]
+        omitted = {p for p in rules if rules[p] == "deny" and any(p in r.parents for r in reopened)}
+        table = {":minimal" if omitted else ":root": "read"}
+        if omitted:
+            table |= {str(path): "read" for path in _all_but(Path("/"), omitted)}
+        return table | {str(path): access for path, access in rules.items() if path not in omitted}
 
 
-def _around(folder: Path, spared: dict[Path, str]) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        if entry in spared or entry.is_symlink():
+def _all_but(folder: Path, omitted: set[Path]) -> Iterator[Path]:
+    for entry in sorted(folder.glob("*")):
+        if entry in omitted or entry.is_symlink() or entry in KERNEL_FOLDERS:
             continue
-        if any(entry in path.parents for path in spared):
-            yield from _around(entry, spared)
+        if any(entry in path.parents for path in omitted):
+            yield from _all_but(entry, omitted)
         elif entry.is_dir() or entry.is_file():
             yield entry
 
