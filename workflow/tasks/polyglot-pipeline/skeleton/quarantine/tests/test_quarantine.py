@@ -8,7 +8,14 @@ import unittest
 from pathlib import Path
 
 TOOL = Path(__file__).resolve().parents[1] / "quarantine.py"
-SALE = {"id": "A-1", "name": "Ada", "email": None, "amount": 10, "date": "2024-01-02", "tags": []}
+SALE = {
+    "id": "A-1",
+    "name": "Ada",
+    "email": None,
+    "amount": 10,
+    "date": "2024-01-02",
+    "tags": [],
+}
 
 
 def screen(record):
@@ -18,7 +25,10 @@ def screen(record):
         source.write_text(json.dumps(record) + "\n", encoding="utf-8")
         command = [sys.executable, TOOL, "--as-of", "2024-06-30", source, *outputs]
         subprocess.run(command, check=True)
-        return [[json.loads(line) for line in path.read_bytes().splitlines()] for path in outputs]
+        return [
+            [json.loads(line) for line in path.read_bytes().splitlines()]
+            for path in outputs
+        ]
 
 
 class QuarantineTest(unittest.TestCase):
