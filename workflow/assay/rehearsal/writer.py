@@ -1,0 +1,37 @@
+"""A script that runs a fixed list of commands, and finds its place from the request alone."""
+
+import re
+from dataclasses import dataclass
+
+from assay.rehearsal import recovery
+from assay.rehearsal.reply import Reply, say, shell
+from assay.rehearsal.request import Request
+
+MAX_ATTEMPTS = 3
+PROGRESS = re.compile(r"rehearsal step (\d+) done")
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Each command prints its number, which compaction summaries and rewind primers carry on."""
+
+    goal: str
+    commands: list[str]
+
+    def __call__(self, request: Request) -> Reply:
+        """Run the first command that the history does not show as done."""
+        done = max(map(int, PROGRESS.findall(request.text)), default=0)
+        memo = f"{self.goal} So far: rehearsal step {done} done."
+        if request.kind == "compaction":
+            return say(memo)
+        if recovery.is_recovery(request):
+            return recovery.rewind(request, memo)
+        if done >= len(self.commands):
+            return say("The files are written. This was a scripted rehearsal.")
+        command = f"{self.commands[done]} && echo rehearsal step {done + 1} done"
+        attempts = [
+            each for each in request.exchanges if each.arguments.get("cmd") == command
+        ]
+        if len(attempts) >= MAX_ATTEMPTS:
+            return say(f"Giving up on step {done + 1}:\n{attempts[-1].output}")
+        return shell(command)

@@ -1,0 +1,1 @@
+"""The context-stress harness: one long output, with and without managed context."""
