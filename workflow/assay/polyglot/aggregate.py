@@ -8,15 +8,12 @@ from assay.config import Settings
 from assay.polyglot import findings, trial_table
 from assay.polyglot.arm_summary import ArmSummary, summarize
 from assay.polyglot.comparison import Comparison, compare_all
-from assay.polyglot.records import Score
+from assay.polyglot.records import REHEARSAL_NOTICE, Score
 from assay.polyglot.trial_table import Trial
 from assay.status import Blocked, Problem, Status
 
 TABLES = ("score.json", "trials.parquet", "trials.csv")
-EVIDENCE = ("session.json", "score.json", "fission_summary.json", "timeline.json", "usage.json")
-REHEARSAL_NOTICE = (
-    "A rehearsal runs a scripted model: it proves the machinery and says nothing about any model."
-)
+EVIDENCE = ("session", "score", "branch_scores", "fission_summary", "timeline", "usage")
 
 
 class Scoreboard(Score):
@@ -61,7 +58,9 @@ def scoreboard(trials: list[Trial]) -> Scoreboard:
     first = trials[0].session.arm
     status, reason = _status(trials)
     return Scoreboard(
-        **dict(_headline(arms[first], by_arm[first])) | {"status": status, "reason": reason},
+        **_headline(arms[first], by_arm[first]).model_dump(exclude={"status", "reason"}),
+        status=status,
+        reason=reason,
         notice=REHEARSAL_NOTICE if any(arm.rehearsal for arm in arms.values()) else None,
         findings=said,
         arms=arms,
@@ -108,12 +107,13 @@ def _write_receipt(board: Scoreboard, trials: list[Trial], folders: list[Path], 
         for name, program in trial.session.programs.items()
         if program.digest
     }
+    evidence = (folder / f"{name}.json" for folder in folders for name in EVIDENCE)
     receipt.write(
         out / "receipt.json",
         command="snakemake results/polyglot/score.json",
         breeds=",".join(board.arms),
         fitness=str(Status.UNKNOWN) if board.total is None else board.total,
-        files=[*(out / name for name in TABLES), *(f / name for f in folders for name in EVIDENCE)],
+        files=[*(out / name for name in TABLES), *filter(Path.is_file, evidence)],
         programs=programs,
         facts={
             "task": board.task,

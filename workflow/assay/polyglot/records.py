@@ -10,6 +10,9 @@ from assay.outcome import Outcome
 from assay.programs import Program
 from assay.status import Status
 
+REHEARSAL_NOTICE = (
+    "A rehearsal runs a scripted model: it proves the machinery and says nothing about any model."
+)
 PARENT = "parent"  # the tree that the session starts in; any other is a branch's worktree
 
 
@@ -105,6 +108,7 @@ class Timeline(Record):
     passing_total: float | None = None
     time_to_pass_s: float | None = None  # None if it was never reached
     origin: str = "first tool call"  # or "session start", for an agent that leaves no rollout
+    origin_at: float | None = None  # seconds since the epoch
 
 
 class Usage(Record):

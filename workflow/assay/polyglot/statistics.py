@@ -125,9 +125,10 @@ def fisher(first: Count, second: Count) -> float | None:
     """Fisher's exact two-sided p for two rates. It holds at any sample size."""
     if not (first.n and second.n):
         return None
+    import numpy as np
     from scipy import stats
 
-    table = [[count.hits, count.n - count.hits] for count in (first, second)]
+    table = np.array([[count.hits, count.n - count.hits] for count in (first, second)])
     return float(stats.fisher_exact(table).pvalue)
 
 
