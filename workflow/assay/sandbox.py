@@ -155,4 +155,7 @@ def available() -> bool:
     """Whether a sandbox starts here. ASSAY_NO_SANDBOX=1 behaves as a container where none can."""
     if os.environ.get("ASSAY_NO_SANDBOX"):
         return False
-    return process.run(wrap(["/bin/sh", "-c", ":"], Policy(), Path("/")), timeout_s=120).returncode == 0
+    return (
+        process.run(wrap(["/bin/sh", "-c", ":"], Policy(), Path("/")), timeout_s=120).returncode
+        == 0
+    )

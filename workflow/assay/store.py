@@ -1,8 +1,8 @@
 """The session store. Snakemake never owns these files, so it can never delete them.
 
-    STORE/KEY/definition.json            what defines the session; KEY is its digest
-    STORE/KEY/TRIAL/attempt-N/           workspace/, worktrees/, rollouts/, logs/, snapshots/
-    STORE/KEY/TRIAL/attempt-N/session.json     written last: the attempt is whole
+STORE/KEY/definition.json            what defines the session; KEY is its digest
+STORE/KEY/TRIAL/attempt-N/           workspace/, worktrees/, rollouts/, logs/, snapshots/
+STORE/KEY/TRIAL/attempt-N/session.json     written last: the attempt is whole
 """
 
 import json

@@ -1,0 +1,60 @@
+# The defaults. As they stand they spend nothing: Codex talks to a scripted model on loopback.
+# Override them here, with --configfile FILE, or with --config KEY=VALUE.
+# Relative paths start from the working folder.
+
+model: scripted  # or a model's name: this is what spends money
+provider:
+  base_url: null  # any Responses endpoint; null is OpenAI
+  env_key: null  # the variable that holds the key; with both null, your Codex login is used
+store: results/sessions  # finished sessions; never deleted, never run again
+max_sessions: 2  # live sessions at once
+sandbox:
+  required: true  # false lets live trials run where no sandbox can start
+  readable: []  # paths in your home folder that agents and their code may read
+prices: {}  # per million tokens, as in {MODEL: {input: 1.25, cached_input: 0.125, output: 10}}
+
+programs:  # each takes path, or source (a Cargo checkout) with package, bin and profile
+  codex: {}  # empty: the pinned one
+  managed-codex: {}  # the patched fork, for Intendant
+  intendant: {}
+  lsp-max-cli: {}
+
+tpot2:
+  subject: auto  # lsp-max-cli | builtin | auto (lsp-max-cli if configured or on PATH)
+  generations: [5, 10, 20]
+  population: [8, 16, 32]
+  trials: 5
+  timeout_s: 60
+  args: []  # appended to each search; {trial} is replaced
+  exclusive: false  # true: time each search with nothing else running
+
+polyglot:
+  task: polyglot-pipeline  # or the path of any folder with TASK.md, skeleton/ and verify.sh
+  trials: 1  # per arm
+  seed: null  # null: drawn once, kept in the store, shared by all trials
+  timeout_s: 4500
+  max_tokens: null
+  passing_total: null  # null: the task's max_total
+  arms:  # a list, so your file replaces it whole
+    - name: managed
+      agent: managed  # codex | managed | intendant | command
+      # model: NAME
+      # reasoning_effort: high
+      # instructions: FILE
+      # script: fission  # scripted model only: fission | serial | partial
+      # command: [my-agent, "{prompt}"]  # {prompt} and {prompt_file} are replaced
+      # env: [MY_AGENT_KEY]  # variables to pass on
+      # writable: [~/.my-agent]  # more paths that the agent may write
+
+context_stress:
+  supervisor: managed  # or intendant
+  line_count: 3000
+  context_window: 30000
+  vanilla_compact_limit: 5000
+  managed_context_window: auto  # or a number of tokens
+  skip_vanilla: false
+  skip_managed: false
+  reasoning_effort: low
+  vanilla_resume_turns: 2
+  turn_timeout_s: 900
+  managed_port: 0  # Intendant's dashboard; 0 is any free port

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from harness import Project
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_login(tmp_path_factory):
+    """No test may find the developer's own Codex login, or install anything."""
+    os.environ["CODEX_HOME"] = str(tmp_path_factory.mktemp("no-login"))
+    os.environ["ASSAY_NO_INSTALL"] = "1"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")

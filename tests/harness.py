@@ -1,0 +1,63 @@
+"""Drive the real workflow in a folder of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).resolve().parents[1]
+TINY_TASK = ROOT / "tests" / "fixtures" / "tiny-task"
+
+
+@dataclass
+class Project:
+    path: Path
+    env: dict = field(default_factory=dict)
+
+    def configure(self, **settings):
+        """Replace this folder's config/config.yaml."""
+        (self.path / "config").mkdir(parents=True, exist_ok=True)
+        (self.path / "config/config.yaml").write_text(yaml.safe_dump(settings))
+
+    def start(self, *arguments, module="snakemake", **options):
+        workflow = ["-s", ROOT / "Snakefile"] if module == "snakemake" else []
+        self.path.mkdir(parents=True, exist_ok=True)
+        return subprocess.Popen(
+            [sys.executable, "-m", module, *workflow, *map(str, arguments)],
+            cwd=self.path,
+            env=os.environ | self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def run(self, *arguments, code=0, module="snakemake"):
+        """Run Snakemake, check its exit code, and return all that it printed."""
+        process = self.start(*arguments, module=module)
+        try:
+            output = process.communicate(timeout=900)[0]
+        finally:
+            process.kill()
+        assert process.returncode == code, output
+        return output
+
+    def assay(self, *arguments, code=0):
+        return self.run(*arguments, code=code, module="assay")
+
+    def json(self, name):
+        return json.loads((self.path / name).read_text())
+
+
+def wait_until(condition, timeout_s=180):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value

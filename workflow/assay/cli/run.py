@@ -1,0 +1,16 @@
+"""assay run"""
+
+import os
+import sys
+
+import click
+
+from assay import layout
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def command(arguments: tuple[str, ...]) -> None:
+    """Run the workflow here, with any Snakemake arguments."""
+    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(layout.SNAKEFILE)]
+    os.execv(sys.executable, [*snakemake, *arguments])
