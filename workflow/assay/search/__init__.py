@@ -1,0 +1,1 @@
+"""The built-in subject: a genetic search over chains of breeds."""
