@@ -1,0 +1,7 @@
+"""The salestream grader: seeded cases, an oracle, and a contained runner. See docs/grader.md."""
+
+from pathlib import Path
+
+TASK = Path(__file__).resolve().parents[1]
+COMPONENTS = ("normalizer", "quarantine", "dedup", "report")
+INTEGRATION = "integration"
