@@ -37,7 +37,7 @@ def write_csv(path: Path, columns: Sequence[str | Column], rows: Iterable[Row]) 
 
 
 def write_parquet(path: Path, columns: Sequence[Column], rows: Iterable[Row]) -> None:
-    """Write rows atomically. None, or a missing key, is null; a wrong type is a ValueError."""
+    """Write rows atomically. None, or a missing key, is null; NaN or a wrong type is an error."""
     import pyarrow as pa
     import pyarrow.json
     import pyarrow.parquet
@@ -45,7 +45,8 @@ def write_parquet(path: Path, columns: Sequence[Column], rows: Iterable[Row]) ->
     fields = [pa.field(c.name, c.type, c.nullable, {"description": c.description}) for c in columns]
     schema = pa.schema(fields, {"format_version": str(FORMAT_VERSION)})
     records = ({column.name: row.get(column.name) for column in columns} for row in rows)
-    data = _utf8("\n".join(json.dumps(record, ensure_ascii=False) for record in records)) + b"\n"
+    lines = (json.dumps(record, ensure_ascii=False, allow_nan=False) for record in records)
+    data = _utf8("\n".join(lines) + "\n")
     # Table.from_pylist would import pandas, which costs more than all the rest of a small job.
     table = pyarrow.json.read_json(
         io.BytesIO(data),

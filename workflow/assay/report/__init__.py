@@ -1,0 +1,1 @@
+"""results/report.html: one offline page over whichever harnesses have results."""

@@ -1,0 +1,105 @@
+"""Gather the harnesses' sections and render the page."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+import jinja2
+
+from assay import files, receipt
+from assay.report import charts, spelling, stress, sweep, trials
+from assay.report.harnesses import HARNESSES, Harness
+from assay.report.section import Section
+from assay.status import Status
+
+MAX_LISTED_FILES = 12
+PACKAGES = ("assay", "snakemake", "scipy", "pyarrow", "matplotlib")
+
+_READERS: dict[str, Callable[[Path], Section]] = {
+    "tpot2": sweep.section,
+    "polyglot": trials.section,
+    "context-stress": stress.section,
+}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """A harness's receipt, validated as the page is written."""
+
+    verdict: receipt.Verdict
+    public: dict[str, object]
+    facts: dict[str, str]
+    programs: dict[str, str]
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A harness that has results."""
+
+    harness: Harness
+    section: Section
+    provenance: Provenance
+
+
+def write(results: Path, out: Path) -> None:
+    """Write the page from the files in `results`. It reads no settings and starts nothing."""
+    present = [harness for harness in HARNESSES if (results / harness.result).is_file()]
+    with charts.style():
+        parts = [Part(h, _section(h, results), _provenance(results / h.receipt)) for h in present]
+    page = _environment().get_template("page.html")
+    text = page.render(
+        parts=parts,
+        absent=[harness for harness in HARNESSES if harness not in present],
+        rehearsed=[name for part in parts for name in part.section.rehearsed],
+        live=any(part.section.live for part in parts),
+        versions=_program_versions(results),
+        packages={name: metadata.version(name) for name in PACKAGES},
+        written=datetime.now(UTC),
+        max_listed_files=MAX_LISTED_FILES,
+    )
+    files.write_text(out, text)
+
+
+def _section(harness: Harness, results: Path) -> Section:
+    """Damaged results cost their own section, not the page."""
+    try:
+        return _READERS[harness.name](results)
+    except (OSError, ValueError, LookupError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        said = f"The results cannot be read ({cause}). Delete results/{harness.result} and rerun."
+        return Section(Status.UNKNOWN, [said])
+
+
+def _provenance(path: Path) -> Provenance:
+    verdict = receipt.validate(path)
+    fields = {} if verdict.status is Status.UNKNOWN else files.read_json(path)
+    bound = receipt.entries(fields, "file")
+    return Provenance(
+        verdict=verdict,
+        public={key: value for key, value in fields.items() if ":" not in key},
+        facts=receipt.entries(fields, "fact"),
+        programs=receipt.entries(fields, "program"),
+        files=bound,
+    )
+
+
+def _program_versions(results: Path) -> dict[str, str]:
+    """Versions by digest, so that a program replaced since a result is never credited with it."""
+    records = [json.loads(path.read_bytes()) for path in results.glob("programs/*.json")]
+    return {record["digest"]: record["version"] for record in records if record.get("version")}
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("assay.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(spelling.FILTERS)
+    return environment
