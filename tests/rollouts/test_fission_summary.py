@@ -42,9 +42,7 @@ def test_charter_and_import_are_joined_by_group_and_session(ledger, encoding):
         "branches": [{"session_id": "b1", "imported_at": WHEN, "charter": charter}],
     }
     groups = [group("g", sessions=["b2", "b1"]), group("h", "fission_spawn:head")]
-    ledger.write_text(
-        json.dumps({"groups": groups, "ext": {"groups": [extra]}}), encoding
-    )
+    ledger.write_text(json.dumps({"groups": groups, "ext": {"groups": [extra]}}), encoding)
     summary = summarize(ledger)
     assert summary.fissioned is True
     assert [
@@ -59,9 +57,7 @@ def test_charter_and_import_are_joined_by_group_and_session(ledger, encoding):
 
 
 def test_native_sub_agents_and_failed_spawns_are_not_fission(ledger):
-    ledger.write_text(
-        json.dumps({"groups": [group("n", "spawnAgent"), group("f", sessions=[])]})
-    )
+    ledger.write_text(json.dumps({"groups": [group("n", "spawnAgent"), group("f", sessions=[])]}))
     summary = summarize(ledger)
     assert (summary.fissioned, summary.groups) == (False, [])
 
@@ -81,9 +77,7 @@ def test_no_ledger_is_valid_data(ledger):
         pytest.param(b'{"groups": [{"gro', "Invalid JSON", id="cut off"),
         pytest.param(b'{"total": 5}', "groups: Field required", id="another file"),
         pytest.param("{}".encode("utf-16"), "save it as UTF-8", id="UTF-16"),
-        pytest.param(
-            b'{"groups": []}' + b" " * MAX_BYTES, "limit of 8 MiB", id="too large"
-        ),
+        pytest.param(b'{"groups": []}' + b" " * MAX_BYTES, "limit of 8 MiB", id="too large"),
     ],
 )
 def test_unreadable_ledger_is_unknown_with_its_cause(ledger, content, cause):

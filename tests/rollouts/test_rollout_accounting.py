@@ -75,9 +75,7 @@ FORK = meta("c", 5, forked_from_id="p")
 @pytest.mark.parametrize(
     "rows",
     [
-        pytest.param(
-            [child("c", "p"), *PARENT, count(150, 50, 6)], id="history repeated"
-        ),
+        pytest.param([child("c", "p"), *PARENT, count(150, 50, 6)], id="history repeated"),
         pytest.param([child("c", "p"), *PARENT, count(150, None, 6)], id="totals only"),
         pytest.param([FORK, count(150, 50, 6)], id="history by reference"),
         pytest.param([FORK, count(150, None, 6)], id="totals only, by reference"),
@@ -132,15 +130,9 @@ def test_missing_usage_is_not_zero(tmp_path):
 
 
 def test_unknown_damaged_and_cut_off_lines_leave_the_rest_readable(tmp_path):
-    odd = lines(
-        row("hologram", x=1), [1], {"type": 5, "payload": 7}, row("token_usage_record")
-    )
+    odd = lines(row("hologram", x=1), [1], {"type": 5, "payload": 7}, row("token_usage_record"))
     text = (
-        "\ufeff"
-        + lines(*PARENT).replace("\n", "\r\n")
-        + odd
-        + "\n{oops\n"
-        + lines(call("b"))[:-9]
+        "\ufeff" + lines(*PARENT).replace("\n", "\r\n") + odd + "\n{oops\n" + lines(call("b"))[:-9]
     )
     (tmp_path / "saved.jsonl").write_bytes(text.encode())
     found = rollout.summarize(tmp_path)
@@ -160,9 +152,7 @@ def test_earliest_format_without_envelopes_is_read(tmp_path):
 
 def test_overlong_line_is_counted_without_being_loaded(tmp_path, monkeypatch):
     monkeypatch.setattr(rollout_rows, "MAX_LINE_BYTES", 1000)
-    found = summary_of(
-        tmp_path, [*PARENT, row("compacted", message="x" * 5000), call("b")]
-    )
+    found = summary_of(tmp_path, [*PARENT, row("compacted", message="x" * 5000), call("b")])
     assert (found.compactions, found.tool_calls) == (1, 2)
 
 
@@ -182,9 +172,7 @@ def test_instructions_count_as_received_only_in_a_message_to_the_model(tmp_path)
 @given(st.lists(st.integers(1, 400), max_size=8))
 def test_polling_at_any_moment_ends_at_the_same_totals(tmp_path_factory, sizes):
     folder = tmp_path_factory.mktemp("growing")
-    text = lines(
-        *PARENT, count(130, 30), call("b"), response("r", 70, 200), count(200, 70)
-    )
+    text = lines(*PARENT, count(130, 30), call("b"), response("r", 70, 200), count(200, 70))
     meter, written, readings = rollout.Meter(folder), 0, []
     for size in [*sizes, len(text)]:
         written += size

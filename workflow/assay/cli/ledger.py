@@ -19,9 +19,7 @@ def command(file: Path) -> None:
     summary = fission.summarize(file)
     click.echo(summary.model_dump_json(indent=2))
     if summary.fissioned is None:
-        click.echo(
-            f"UNKNOWN: {summary.note}. Name a session's fission_ledger.json.", err=True
-        )
+        click.echo(f"UNKNOWN: {summary.note}. Name a session's fission_ledger.json.", err=True)
         sys.exit(1)
     if not file.exists():
         click.echo(

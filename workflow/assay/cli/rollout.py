@@ -24,7 +24,5 @@ def command(path: Path) -> None:
         raise Blocked(f"cannot read {error.filename}: {error.strerror}.") from error
     if not summary.rollouts:
         cause = "holds no Codex rollout" if path.exists() else "does not exist"
-        raise Refused(
-            f"{path} {cause}. Name a rollout-*.jsonl file, or a folder that has some."
-        )
+        raise Refused(f"{path} {cause}. Name a rollout-*.jsonl file, or a folder that has some.")
     click.echo(json.dumps(dataclasses.asdict(summary), indent=2))

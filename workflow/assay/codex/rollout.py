@@ -31,6 +31,8 @@ class Thread:
     ended_at: float | None
     total_tokens: int | None
     tool_calls: int
+    busy: bool = False  # its last turn has not ended
+    error: str | None = None  # why its last turn failed
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,7 @@ class Meter:
             compactions=sum(tally.compactions for tally in tallies),
             subagents=sum(thread.subagent for thread in threads),
             requests=requests,
-            first_tool_call_at=min(
-                _known(t.first_tool_call_at for t in tallies), default=None
-            ),
+            first_tool_call_at=min(_known(t.first_tool_call_at for t in tallies), default=None),
             rollouts=len(tallies),
             damaged_lines=sum(tally.damaged_lines for tally in tallies),
             threads=threads,
@@ -105,11 +105,7 @@ def summarize(path: Path) -> Summary:
 def received(folder: Path, text: str) -> bool:
     """Whether Codex put this text before the model as an instruction, however it is wrapped."""
     wanted = " ".join(text.removeprefix("\ufeff").split())
-    return any(
-        wanted in " ".join(said.split())
-        for row in records(folder)
-        for said in _told(row)
-    )
+    return any(wanted in " ".join(said.split()) for row in records(folder) for said in _told(row))
 
 
 def _told(row: Row) -> list[str]:
@@ -124,11 +120,7 @@ def _told(row: Row) -> list[str]:
         "user",
     ):
         content = payload.get("content")
-        texts = (
-            [dig(part, "text") for part in content]
-            if isinstance(content, list)
-            else [content]
-        )
+        texts = [dig(part, "text") for part in content] if isinstance(content, list) else [content]
     return [text for text in texts if isinstance(text, str)]
 
 
@@ -143,9 +135,7 @@ def _origins_first(tallies: list[Tally]) -> list[Tally]:
             thread = parents[str(thread)]
         return len(line)
 
-    return sorted(
-        tallies, key=lambda tally: (depth(tally.thread), tally.started_at or 0)
-    )
+    return sorted(tallies, key=lambda tally: (depth(tally.thread), tally.started_at or 0))
 
 
 def _threads(tallies: list[Tally]) -> tuple[Thread, ...]:
@@ -165,6 +155,8 @@ def _threads(tallies: list[Tally]) -> tuple[Thread, ...]:
             if any(part.requests for part in parts)
             else None,
             tool_calls=sum(part.tool_calls for part in parts),
+            busy=parts[-1].busy,
+            error=parts[-1].error,
         )
         for thread, parts in by_thread.items()
     ]

@@ -21,9 +21,7 @@ def files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     found = list(path.rglob("rollout-*.jsonl")) or list(path.rglob("*.jsonl"))
-    return sorted(
-        (file for file in found if file.is_file()), key=lambda file: (file.name, file)
-    )
+    return sorted((file for file in found if file.is_file()), key=lambda file: (file.name, file))
 
 
 def records(path: Path) -> Iterator[Row]:

@@ -24,11 +24,7 @@ class Usage(NamedTuple):
     @classmethod
     def parse(cls, fields: Any) -> Usage | None:
         """Read a usage object; None if it holds no count."""
-        given = {
-            key: n
-            for key in cls._fields
-            if type(n := dig(fields, key)) is int and n >= 0
-        }
+        given = {key: n for key in cls._fields if type(n := dig(fields, key)) is int and n >= 0}
         if not given:
             return None
         given.setdefault(
@@ -50,25 +46,14 @@ class Memory:
         self._db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.execute("CREATE TABLE seen (key BLOB PRIMARY KEY) WITHOUT ROWID")
-        self._db.execute(
-            "CREATE TABLE counts (thread, at, total, UNIQUE (thread, total))"
-        )
+        self._db.execute("CREATE TABLE counts (thread, at, total, UNIQUE (thread, total))")
 
     def is_new(self, *fact: object) -> bool:
         """Remember a fact, and say whether this is the first time."""
-        return (
-            self._db.execute(
-                "INSERT OR IGNORE INTO seen VALUES (?)", [_key(fact)]
-            ).rowcount
-            > 0
-        )
+        return self._db.execute("INSERT OR IGNORE INTO seen VALUES (?)", [_key(fact)]).rowcount > 0
 
     def knows(self, *fact: object) -> bool:
-        return bool(
-            self._db.execute(
-                "SELECT 1 FROM seen WHERE key = ?", [_key(fact)]
-            ).fetchone()
-        )
+        return bool(self._db.execute("SELECT 1 FROM seen WHERE key = ?", [_key(fact)]).fetchone())
 
     def add_total(self, thread: str, at: float | None, total: Usage) -> None:
         """Remember a thread's running total."""
@@ -77,9 +62,7 @@ class Memory:
             [thread, at or 0, json.dumps(total)],
         )
 
-    def inheritable(
-        self, thread: str, before: float | None, exactly: Usage | None
-    ) -> Usage | None:
+    def inheritable(self, thread: str, before: float | None, exactly: Usage | None) -> Usage | None:
         """The latest running total (or the given one) that a thread reached before a moment."""
         reached = "SELECT total FROM counts WHERE thread = :thread AND at <= :before"
         values = {"thread": thread, "before": before, "total": json.dumps(exactly)}
@@ -106,25 +89,22 @@ class Tally:
         self.thread = str(meta.get("id") or file)
         self.parent = str(parent) if parent else None
         self.subagent = (
-            meta.get("thread_source") == "subagent"
-            or dig(meta, "source", "subagent") is not None
+            meta.get("thread_source") == "subagent" or dig(meta, "source", "subagent") is not None
         )
         self.cwd = str(meta["cwd"]) if meta.get("cwd") else None
         self.started_at = self.ended_at = seconds(first)
         self.first_tool_call_at: float | None = None
+        self.busy = False
+        self.error: str | None = None
         self.usage = Usage()
         self.requests = self.tool_calls = self.compactions = self.damaged_lines = 0
 
         self._memory = memory
         self._offset = 0
-        self._origins = (
-            [str(origin)] if origin else []
-        )  # threads whose history this one holds
+        self._origins = [str(origin)] if origin else []  # threads whose history this one holds
         self._own_from = meta.get("subagent_history_start_ordinal")
         self._turn: object = None
-        self._itemised = (
-            False  # usage comes per response, so running totals are not needed
-        )
+        self._itemised = False  # usage comes per response, so running totals are not needed
         self._total: Usage | None = None
         self._summaries: Counter[bytes] = Counter()
 
@@ -160,16 +140,20 @@ class Tally:
             self._compaction(payload)
         elif kind == "response_item" and inner.endswith("_call"):
             self._call(payload, at)
-        elif (kind, inner) == ("event_msg", "task_started"):
-            self._turn = payload.get("turn_id")
+        elif kind == "event_msg":
+            self._event(inner, payload)
+
+    def _event(self, kind: str, event: Row) -> None:
+        if kind == "task_started":
+            self._turn, self.busy, self.error = event.get("turn_id"), True, None
+        elif kind in ("task_complete", "turn_aborted"):
+            self.busy, self.error = False, dig(event, "error", "message") or self.error
+        elif kind == "error":  # where older versions put it
+            self.error = event.get("message")
 
     def _marked_as_copy(self, row: Row) -> bool:
         ordinal, own_from = row.get("ordinal"), self._own_from
-        return (
-            isinstance(ordinal, int)
-            and isinstance(own_from, int)
-            and ordinal < own_from
-        )
+        return isinstance(ordinal, int) and isinstance(own_from, int) and ordinal < own_from
 
     def _spend(self, usage: Usage) -> None:
         self.usage = self.usage.plus(usage)
@@ -231,14 +215,10 @@ class Tally:
         self._summaries[summary] += 1
         fact = (summary, self._summaries[summary])  # two compactions can read alike
         new = self._memory.is_new(self.thread, fact)
-        self.compactions += new and not any(
-            self._memory.knows(t, fact) for t in self._origins
-        )
+        self.compactions += new and not any(self._memory.knows(t, fact) for t in self._origins)
 
     def _call(self, item: Row, at: float | None) -> None:
-        content = [
-            item.get(key) for key in ("name", "arguments", "input", "action", "start")
-        ]
+        content = [item.get(key) for key in ("name", "arguments", "input", "action", "start")]
         call = _key(
             (
                 item.get("call_id") or item.get("id") or (self.thread, self._offset),

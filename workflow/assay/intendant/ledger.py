@@ -90,21 +90,13 @@ def read(path: Path) -> Ledger:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
-            raise UnreadableError(
-                f"{path.name} is over the limit of {MAX_BYTES // 2**20} MiB"
-            )
+            raise UnreadableError(f"{path.name} is over the limit of {MAX_BYTES // 2**20} MiB")
         return Ledger.model_validate_json(data.decode("utf-8-sig"))
     except OSError as error:
-        raise UnreadableError(
-            f"{path.name} cannot be read: {error.strerror}"
-        ) from error
+        raise UnreadableError(f"{path.name} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise UnreadableError(
-            f"{path.name} is not UTF-8 text; save it as UTF-8"
-        ) from error
+        raise UnreadableError(f"{path.name} is not UTF-8 text; save it as UTF-8") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "top level"
-        raise UnreadableError(
-            f"{path.name} is not a ledger ({where}: {first['msg']})"
-        ) from error
+        raise UnreadableError(f"{path.name} is not a ledger ({where}: {first['msg']})") from error

@@ -45,9 +45,7 @@ class FissionSummary(BaseModel):
 def summarize(ledger: Path | None) -> FissionSummary:
     """Summarize a ledger. Having none is an observation: it is created by the first spawn."""
     if ledger is None or not os.path.lexists(ledger):
-        return FissionSummary(
-            fissioned=False, note="no ledger, so no fission group was created"
-        )
+        return FissionSummary(fissioned=False, note="no ledger, so no fission group was created")
     try:
         found = ledgers.read(ledger)
     except ledgers.UnreadableError as error:
@@ -59,19 +57,14 @@ def summarize(ledger: Path | None) -> FissionSummary:
             tool=group.tool,
             canonical_session_id=group.canonical_session_id,
             branches=[
-                _branch(b, extras.get((group.group_id, b.session_id)))
-                for b in group.branches
+                _branch(b, extras.get((group.group_id, b.session_id))) for b in group.branches
             ],
         )
         for group in found.groups
         if group.is_fission
     ]
     others = len(found.groups) - len(groups)
-    note = (
-        f"left out {others} group(s) of native sub-agents or failed spawns"
-        if others
-        else None
-    )
+    note = f"left out {others} group(s) of native sub-agents or failed spawns" if others else None
     return FissionSummary(fissioned=bool(groups), groups=groups, note=note)
 
 
@@ -85,9 +78,7 @@ def _branch(branch: ledgers.Branch, extra: ledgers.BranchExtra | None) -> Branch
         status=branch.status,
         imported_at=extra.imported_at if extra else None,
         session_id=branch.session_id,
-        worktree=PurePosixPath(branch.worktree_path).name
-        if branch.worktree_path
-        else None,
+        worktree=PurePosixPath(branch.worktree_path).name if branch.worktree_path else None,
         objective=objective or None,
         terminal=branch.terminal,
     )

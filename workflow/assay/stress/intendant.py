@@ -1,0 +1,121 @@
+"""The managed lane under Intendant, driven over its WebSocket as its dashboard would."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from assay.agents import intendant
+from assay.agents.base import Ending, Outcome
+from assay.codex import rollout
+from assay.intendant import client, launch
+from assay.intendant.logs import Event
+from assay.intendant.progress import Progress
+from assay.rehearsal.recovery import RECOVERY_TAG
+from assay.rehearsal.request import text_of
+from assay.status import Blocked
+from assay.stress.conversation import Conversation
+
+SANDBOX = "read-only"
+POLL_S = 0.1
+
+
+def converse(conversation: Conversation) -> Ending:
+    """Start Intendant without a task, then send it each prompt in turn."""
+    assignment = conversation.assignment
+    config = {**conversation.codex_config, "model_context_window": conversation.window}
+    try:
+        prepared = intendant.prepare(assignment, SANDBOX, config)
+        with launch.running(replace(prepared, port=conversation.port)) as daemon:
+            ending = asyncio.run(_connect(conversation, daemon))
+    except Blocked as problem:
+        ending = Ending(Outcome.BLOCKED, str(problem))
+    return replace(ending, notes=intendant.caveats(assignment))
+
+
+async def _connect(conversation: Conversation, daemon: launch.Daemon) -> Ending:
+    async with client.connect(daemon) as dashboard:
+        lane = _Lane(conversation, dashboard)
+        try:
+            ending = await lane.hold()
+        except ConnectionError as error:
+            ending = intendant.failed(daemon.death() or str(error), lane.meter.summary())
+    return replace(ending, facts={"port": daemon.port, "backend_session_id": lane.thread})
+
+
+class _Lane:
+    def __init__(self, conversation: Conversation, dashboard: client.Client) -> None:
+        self.conversation, self.dashboard = conversation, dashboard
+        self.assignment = conversation.assignment
+        self.sessions = self.assignment.codex_home / "sessions"
+        self.meter = rollout.Meter(self.sessions)
+        self.thread: str | None = None
+        self.identities: list[Event] = []
+
+    async def hold(self) -> Ending:
+        await self._configure()
+        for prompt in (self.assignment.prompt, *self.conversation.follow_ups):
+            await self._send(prompt)
+            ending = await self._await_answer(prompt)
+            if ending.outcome is not Outcome.FINISHED:
+                break
+        return ending
+
+    async def _configure(self) -> None:
+        send, endpoint = self.dashboard.send, self.assignment.endpoint
+        await send("set_external_agent", agent="codex")
+        await send("set_codex_command", command=str(self.assignment.programs["managed-codex"]))
+        await send("set_codex_sandbox", mode=intendant.sandbox_mode(self.assignment, SANDBOX))
+        await send("set_codex_approval_policy", policy="never")
+        await send("set_codex_managed_context", mode="managed")
+        await send("set_codex_model", model=endpoint.model)
+        if endpoint.reasoning_effort:
+            await send("set_codex_reasoning_effort", effort=endpoint.reasoning_effort)
+
+    async def _send(self, prompt: str) -> None:
+        if self.thread is None:
+            return await self.dashboard.send("start_task", task=prompt, direct=True)
+        await self.dashboard.send(
+            "resume_session",
+            source="codex",
+            session_id=self.thread,
+            resume_id=self.thread,
+            project_root=str(self.assignment.workspace.resolve()),
+            task=prompt,
+            direct=True,
+        )
+
+    async def _await_answer(self, prompt: str) -> Ending:
+        """Wait for a done_signal that follows this prompt: a held one waits out a recovery."""
+        timeout_s = self.conversation.turn_timeout_s
+        deadline, progress = time.monotonic() + timeout_s, Progress()
+        progress.note(self.identities)
+        done_at = None
+        while time.monotonic() < deadline:
+            if event := await self.dashboard.receive(POLL_S):
+                await self._attend(event, progress)
+                done_at = time.time() if event.name == "done_signal" else done_at
+            spent = self.meter.summary()
+            if failure := progress.failure(spent):
+                return intendant.failed(failure, spent)
+            at_rest = bool(spent.threads) and not spent.threads[0].busy
+            if done_at and at_rest and self._delivered(prompt, done_at):
+                self.thread = spent.threads[0].id
+                return intendant.finished(spent)
+        return intendant.timed_out(timeout_s, self.meter.summary())
+
+    async def _attend(self, event: Event, progress: Progress) -> None:
+        if event.name == "approval_required":
+            await self.dashboard.send("approve", id=event.approval_id)
+        elif event.name == "session_identity":
+            self.identities.append(event)
+        if event.name != "done_signal":  # it may be a recovery's, so it excuses no later failure
+            progress.note([event])
+
+    def _delivered(self, prompt: str, by: float) -> bool:
+        """Whether the model had been given the prompt by then, not just a notice that holds it."""
+        for row in rollout.records(self.sessions):
+            if row["payload"].get("role") == "user" and (rollout.seconds(row) or 0) <= by:
+                text = text_of(row["payload"].get("content")).lstrip()
+                if prompt in text and not text.startswith(RECOVERY_TAG):
+                    return True
+        return False
