@@ -61,7 +61,7 @@ def _breeds(text: str) -> list[str]:
 
 def _search(options: argparse.Namespace) -> object:
     """Search for the fittest chain of breeds."""
-    best, bred, evaluations = genetic.search(
+    best, generations_run, evaluations = genetic.search(
         options.generations, options.population_size, options.seed
     )
     status = Status.ADMITTED if best.fitness >= catalog.ADMISSION_THRESHOLD else Status.PARTIAL
@@ -69,7 +69,7 @@ def _search(options: argparse.Namespace) -> object:
         "status": status,
         "best_pipeline": _pipeline(best.breeds),
         "best_fitness": best.fitness,
-        "generations_run": bred,
+        "generations_run": generations_run,
         "evaluations": evaluations,
         "summary": f"{status}: fitness {best.fitness:.4f} after {evaluations} evaluations",
     }

@@ -38,7 +38,8 @@ def search(generations: int, size: int, seed: int) -> Result:
         population = _ranked(children, elites)
         evaluations += len(children)
         bred += 1
-    return Result(population[0], bred, evaluations)
+    # As in lsp-max, the generation that finds an admitted chain counts as run.
+    return Result(population[0], min(bred + 1, generations), evaluations)
 
 
 def _ranked(chains: list[list[str]], scored: list[Scored] | None = None) -> list[Scored]:

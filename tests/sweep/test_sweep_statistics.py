@@ -1,0 +1,67 @@
+import random
+
+import pytest
+
+from assay.sweep import statistics
+from assay.sweep.records import Search
+
+
+def seen(ms, generations=5, population=8, trial=1, fitness="0.5"):
+    return Search(generations, population, trial, best_fitness=fitness, elapsed_ms=ms)
+
+
+def grid(time, trials=5, fitness=lambda g, p, t: "0.5"):
+    return [
+        seen(time(g, p), g, p, t, fitness(g, p, t))
+        for g in (5, 10, 20)
+        for p in (8, 16, 32)
+        for t in range(trials)
+    ]
+
+
+def test_spread_matches_a_worked_example_and_leaves_failures_out():
+    failures = [Search(5, 8, 6, blocked=True), seen(900, fitness=None)]
+    spread = statistics.spread([*map(seen, (10, 11, 12, 13, 19)), *failures])
+    assert (spread.trials, spread.observed, spread.blocked) == (7, 5, 1)
+    assert (spread.median_ms, spread.min_ms, spread.max_ms) == (12, 10, 19)
+    # 13 +- 2.776 * 3.536 / sqrt(5)
+    assert (spread.ci95_low_ms, spread.ci95_high_ms) == pytest.approx((8.61, 17.39), abs=0.001)
+    assert (spread.mean_fitness, spread.admitted_share) == (0.5, None)
+
+
+def test_one_trial_has_no_interval_and_none_has_no_median():
+    assert statistics.spread([seen(4)]).ci95_low_ms is None
+    blocked = statistics.spread([Search(5, 8, 1, blocked=True, status="BLOCKED")])
+    assert (blocked.median_ms, blocked.mean_fitness, blocked.admitted_share) == (None, None, None)
+
+
+def test_only_the_axis_that_costs_time_exceeds_the_noise():
+    rng = random.Random(1)
+    searches = grid(lambda g, p: p + rng.expovariate(1))
+    assert statistics.effect(searches, "population").p < 0.001
+    assert statistics.effect(searches, "generations").p > 0.05
+
+
+def test_small_effect_is_not_drowned_by_a_large_one_on_the_other_axis():
+    rng = random.Random(1)
+    searches = grid(lambda g, p: 100 * p + g + rng.expovariate(1))
+    assert statistics.effect(searches, "generations").p < 0.001
+
+
+def test_pure_noise_seldom_passes_for_an_effect():
+    rng = random.Random(1)
+    grids = [grid(lambda g, p: rng.lognormvariate(0, 1), trials=3) for _ in range(200)]
+    assert sum(statistics.effect(searches, "generations").p < 0.05 for searches in grids) <= 10
+
+
+def test_too_few_trials_or_values_give_no_verdict():
+    assert statistics.effect(grid(lambda g, p: g, trials=2), "generations").p is None
+    one_cell = [seen(trial, trial=trial) for trial in range(5)]
+    assert statistics.effect(one_cell, "generations") == statistics.Effect(None, None)
+    assert statistics.effect(grid(lambda g, p: 3), "generations").p == 1
+
+
+def test_axis_that_changes_no_result_is_noticed_even_when_trials_differ():
+    searches = grid(lambda g, p: 3, fitness=lambda g, p, t: f"0.{p}{t}")
+    assert statistics.effect(searches, "generations").changed_results is False
+    assert statistics.effect(searches, "population").changed_results is True

@@ -1,0 +1,60 @@
+"""Run the subject's verbs, and record what they answered."""
+
+from pathlib import Path
+
+from assay import files, process
+from assay.status import Refused, Status
+from assay.sweep import fields, timing
+from assay.sweep.plan import SCHEMA, Plan, Point
+from assay.sweep.records import Search
+
+
+def capture_schema(plan: Plan, stdout: Path, stderr: Path) -> None:
+    """Keep the JSON that `pipeline schema` prints."""
+    argv = [*plan.provided.command, "schema"]
+    ended = timing.measure(argv, stdout, stderr, plan.options.timeout_s)
+    failure = _failure(ended, stderr)
+    schema = None if failure else fields.longest_object(_text(stdout))
+    if schema is None:
+        raise Refused(
+            f"`pipeline schema` of {plan.provided.name} {failure or 'printed no JSON object'}. "
+            f"See {stderr}, and check that the program has the pipeline verbs."
+        )
+    files.write_text(SCHEMA, schema + "\n")
+
+
+def search(plan: Plan, point: Point, stdout: Path, stderr: Path) -> Search:
+    """Run, time and record one search. A failure is a BLOCKED record, not an error."""
+    argv = [*plan.provided.command, *plan.arguments(*point)]
+    ended = timing.measure(argv, stdout, stderr, plan.options.timeout_s)
+    plan.provided.require_unchanged()
+    if failure := _failure(ended, stderr):
+        record = Search(
+            *point, ended.exit_code, blocked=True, reason=failure, status=Status.BLOCKED
+        )
+    else:
+        answer = fields.read(_text(stdout))
+        unread = [name for name, value in answer._asdict().items() if value is None]
+        record = Search(
+            *point,
+            ended.exit_code,
+            reason=f"printed no readable {', '.join(unread)}" if unread else None,
+            elapsed_ms=ended.elapsed_ms,
+            **answer._asdict(),
+        )
+    record.save(Path(point.path))
+    return record
+
+
+def _failure(ended: timing.Timing, stderr: Path) -> str | None:
+    if not ended.exit_code:
+        return ended.failure
+    code = ended.exit_code
+    how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
+    with stderr.open("rb") as stream:
+        words = " ".join(process.tail(stream).split())
+    return f"{how}: {words[:200]}" if words else how
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")

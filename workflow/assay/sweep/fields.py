@@ -1,0 +1,66 @@
+"""Read a subject's answer out of whatever it printed."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+MAX_FIELD_CHARS = 1000
+_MAX_FALSE_STARTS = 200
+_OBJECT_START = re.compile(r'\{\s*"')
+# Numbers stay text, so that 0.70 or 1e-7 is recorded as it was printed.
+_VERBATIM = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+# A subject may log in JSON too: its answer is the last object with the most of our fields.
+_FILTER = f"""
+    map([.best_fitness, .evaluations, .status]
+        | map(if type == "string" and length > 0 and length <= {MAX_FIELD_CHARS}
+              then . else null end))
+    | max_by(map(values) | length) // [null, null, null]
+"""
+
+
+class Fields(NamedTuple):
+    """What a search reported, verbatim. None is UNKNOWN."""
+
+    best_fitness: str | None = None
+    evaluations: str | None = None
+    status: str | None = None
+
+
+def read(output: str) -> Fields:
+    """Pick the fields out of a search's standard output."""
+    found = [value for value, _ in _objects(output)]
+    try:
+        return Fields(*_program().input_value(found).first())
+    except (ValueError, RecursionError):  # nested deeper than jq reads
+        return Fields()
+
+
+def longest_object(output: str) -> str | None:
+    """The text of the longest JSON object in the output, without the warnings around it."""
+    return max((text for _, text in _objects(output)), key=len, default=None)
+
+
+def version(schema: str) -> str | None:
+    """The version that a captured schema states."""
+    stated = _VERBATIM.decode(schema).get("version")
+    return stated[:MAX_FIELD_CHARS] if isinstance(stated, str) else None
+
+
+def _objects(output: str) -> Iterator[tuple[object, str]]:
+    position = false_starts = 0
+    while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(output, position)):
+        try:
+            value, position = _VERBATIM.raw_decode(output, start.start())
+        except (ValueError, RecursionError):
+            position, false_starts = start.end(), false_starts + 1
+        else:
+            yield value, output[start.start() : position]
+
+
+@cache
+def _program() -> Any:
+    import jq
+
+    return jq.compile(_FILTER)

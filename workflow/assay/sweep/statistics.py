@@ -1,0 +1,117 @@
+"""The spread of each cell's timings, and whether an axis moves them by more than noise."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, mean, median, stdev
+
+from assay.sweep.records import AXES, Search
+
+ALPHA = 0.05
+MIN_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One cell over its observed trials. None is UNKNOWN: one trial has no interval."""
+
+    trials: int
+    observed: int
+    blocked: int
+    median_ms: float | None
+    min_ms: float | None
+    max_ms: float | None
+    stdev_ms: float | None
+    mean_ms: float | None
+    ci95_low_ms: float | None
+    ci95_high_ms: float | None
+    mean_fitness: float | None
+    mean_evaluations: float | None
+    admitted_share: float | None
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one axis does while the other is held still. None is UNKNOWN."""
+
+    p: float | None
+    changed_results: bool | None
+
+    @property
+    def timing(self) -> str | None:
+        """The verdict on the timings, in words."""
+        if self.p is None:
+            return None
+        return "exceeds noise" if self.p < ALPHA else "within noise"
+
+
+def spread(searches: Sequence[Search]) -> Spread:
+    """Summarise one cell. Failed searches are counted, never averaged in."""
+    times = timings(searches)
+    low, high = _interval(times)
+    return Spread(
+        trials=len(searches),
+        observed=len(times),
+        blocked=sum(search.blocked for search in searches),
+        median_ms=round(median(times), 3) if times else None,
+        min_ms=min(times, default=None),
+        max_ms=max(times, default=None),
+        stdev_ms=round(stdev(times), 3) if len(times) > 1 else None,
+        mean_ms=round(fmean(times), 3) if times else None,
+        ci95_low_ms=low,
+        ci95_high_ms=high,
+        mean_fitness=_mean(search.fitness_number for search in searches),
+        mean_evaluations=_mean(search.evaluations_number for search in searches),
+        admitted_share=_mean(search.admitted for search in searches),
+    )
+
+
+def timings(searches: Iterable[Search]) -> list[float]:
+    """The elapsed times of the observed searches."""
+    return [s.elapsed_ms for s in searches if s.observed and s.elapsed_ms is not None]
+
+
+def effect(searches: Sequence[Search], axis: str) -> Effect:
+    """Compare the cells along `axis`, at each value of the other axis in turn."""
+    (other,) = set(AXES) - {axis}
+    lines: dict[int, dict[int, list[Search]]] = {}
+    pairs: dict[tuple[int, int], list[object]] = {}
+    for search in searches:
+        if search.observed:
+            held = getattr(search, other)
+            lines.setdefault(held, {}).setdefault(getattr(search, axis), []).append(search)
+            pairs.setdefault((held, search.trial), []).append(search.answer)
+    changes = [len(set(answers)) > 1 for answers in pairs.values() if len(answers) > 1]
+    strata = [[timings(cell) for cell in line.values()] for line in lines.values()]
+    return Effect(_stratified_kruskal(strata), any(changes) if changes else None)
+
+
+def _interval(times: Sequence[float]) -> tuple[float | None, float | None]:
+    """Student's 95% interval of the mean, cut off at zero."""
+    if len(times) < 2:
+        return None, None
+    from scipy.stats import t
+
+    margin = float(t.ppf(1 - ALPHA / 2, len(times) - 1)) * stdev(times) / math.sqrt(len(times))
+    return round(max(0.0, fmean(times) - margin), 3), round(fmean(times) + margin, 3)
+
+
+def _stratified_kruskal(strata: Iterable[Sequence[Sequence[float]]]) -> float | None:
+    """The p-value of Kruskal-Wallis statistics summed over strata, on their summed freedom.
+
+    Timings have long right tails, so the test uses ranks: one stalled search cannot decide it.
+    """
+    usable = [[cell for cell in cells if len(cell) >= MIN_TRIALS] for cells in strata]
+    usable = [cells for cells in usable if len(cells) > 1]
+    if not usable:
+        return None
+    from scipy.stats import chi2, kruskal
+
+    varied = [cells for cells in usable if len({time for cell in cells for time in cell}) > 1]
+    statistic = sum(float(kruskal(*cells).statistic) for cells in varied)
+    return float(chi2.sf(statistic, sum(len(cells) - 1 for cells in usable)))
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(float(mean(known)), 6) if known else None

@@ -1,0 +1,120 @@
+"""Turn the searches into the table, the Parquet file, the summary and the receipt."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from assay import files, receipt, tables
+from assay.status import Refused, Status
+from assay.sweep import fields, statistics, subject
+from assay.sweep.plan import RECEIPT, SCHEMA, SUMMARY, TABLE, TRIALS, Plan
+from assay.sweep.records import AXES, Cell, Search, by_cell
+from assay.tables import Column, Row
+
+TRIAL_COLUMNS = (
+    Column("subject", "string", "builtin or lsp-max-cli", nullable=False),
+    Column("program_digest", "string", "SHA-256 of the subject", nullable=False),
+    Column("wasm4pm", "bool", "whether the engine was on the host", nullable=False),
+    Column("generations", "int64", nullable=False),
+    Column("population", "int64", nullable=False),
+    Column("trial", "int64", "from 1", nullable=False),
+    Column("blocked", "bool", "the search failed, timed out or flooded", nullable=False),
+    Column("status", "string", "as the subject printed it, or BLOCKED"),
+    Column("best_fitness", "float64"),
+    Column("evaluations", "int64"),
+    Column("elapsed_ms", "float64", "wall time from launch to exit"),
+    Column("best_fitness_text", "string", "as the subject printed it"),
+    Column("evaluations_text", "string", "as the subject printed it"),
+    Column("exit_code", "int64", "negative: ended by that signal"),
+    Column("reason", "string", "why values are missing"),
+)
+
+
+def write(plan: Plan) -> Refused | None:
+    """Write all four files. A sweep that observed nothing keeps its rows, but is refused."""
+    searches = [Search.load(Path(point.path)) for point in plan.points]
+    cells = by_cell(searches)
+    spreads = {cell: statistics.spread(trials) for cell, trials in cells.items()}
+    effects = _effect_columns(searches)
+    _write_csv(TABLE, [_table_row(cell, cells[cell], spreads[cell]) for cell in cells])
+    _write_csv(SUMMARY, [cell._asdict() | asdict(spreads[cell]) | effects for cell in cells])
+    tables.write_parquet(Path(TRIALS), TRIAL_COLUMNS, (_trial_row(plan, s) for s in searches))
+    observed = sum(spread.observed > 0 for spread in spreads.values())
+    _write_receipt(plan, searches, observed)
+    receipt.require_valid(RECEIPT)
+    if observed:
+        return None
+    return Refused(
+        f"no cell of the sweep could be parsed: the first search {searches[0].reason!r}. "
+        "See results/logs/bench_cell/, and check tpot2.args."
+    )
+
+
+def _write_csv(path: str, rows: Sequence[Row]) -> None:
+    spelt = ({k: Status.UNKNOWN if v is None else v for k, v in row.items()} for row in rows)
+    tables.write_csv(Path(path), list(rows[0]), spelt)
+
+
+def _table_row(cell: Cell, trials: Sequence[Search], spread: statistics.Spread) -> Row:
+    shown = min(trials, key=lambda search: (not search.observed, search.blocked))
+    return cell._asdict() | {
+        "best_fitness": shown.best_fitness,
+        "evaluations": shown.evaluations,
+        "status": shown.status,
+        "elapsed_ms": spread.median_ms if shown.observed else shown.elapsed_ms,
+    }
+
+
+def _trial_row(plan: Plan, search: Search) -> Row:
+    return vars(search) | {
+        "subject": plan.provided.name,
+        "program_digest": plan.provided.digest,
+        "wasm4pm": subject.engine_digest() is not None,
+        "best_fitness": search.fitness_number,
+        "evaluations": search.evaluations_number,
+        "best_fitness_text": search.best_fitness,
+        "evaluations_text": search.evaluations,
+    }
+
+
+def _effect_columns(searches: Sequence[Search]) -> dict[str, object]:
+    columns: dict[str, object] = {}
+    for axis in AXES:
+        effect = statistics.effect(searches, axis)
+        columns[f"{axis}_timing"] = effect.timing
+        columns[f"{axis}_p"] = None if effect.p is None else f"{effect.p:.3g}"
+        changed = {True: "yes", False: "no", None: None}[effect.changed_results]
+        columns[f"{axis}_changed_results"] = changed
+    return columns
+
+
+def _write_receipt(plan: Plan, searches: Sequence[Search], observed: int) -> None:
+    program, options, engine = plan.provided, plan.options, subject.engine_digest()
+    grid = f"generations={_braces(options.generations)}xpopulation={_braces(options.population)}"
+    numeric = [search for search in searches if search.fitness_number is not None]
+    best = max(numeric, key=lambda search: search.fitness_number or 0, default=None)
+    verb = plan.arguments("GENERATIONS", "POPULATION", "TRIAL")
+    receipt.write(
+        RECEIPT,
+        command=shlex.join([program.name if plan.program_records else "assay", "pipeline", *verb]),
+        breeds=f"grid:{grid};schema_sha256={files.digest_file(SCHEMA)};cells={observed}",
+        fitness=(best and best.best_fitness) or "0",
+        ocel_path=Path(SCHEMA).name,
+        status=Status.CANDIDATE if observed else Status.REFUSED,
+        files=[TABLE, TRIALS, SUMMARY, SCHEMA],
+        programs={program.name: program.digest} | ({"wasm4pm": engine} if engine else {}),
+        facts={
+            "subject": program.name,
+            "origin": program.origin,
+            # Not `--version`: lsp-max-cli answers that with its argument parser's version.
+            "version": fields.version(Path(SCHEMA).read_text(encoding="utf-8")) or Status.UNKNOWN,
+            "wasm4pm": engine is not None,
+            "trials": options.trials,
+            "exclusive": options.exclusive,
+        },
+    )
+
+
+def _braces(values: Iterable[int]) -> str:
+    return "{" + ",".join(map(str, values)) + "}"
