@@ -1,0 +1,72 @@
+"""A lane's part of summary.json."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from assay.codex import rollout
+from assay.store import Session
+from assay.stress import workload
+from assay.stress.checks import gate_messages
+from assay.stress.trace import Moment, Trace
+
+_TOKEN_KEYS = ("input_tokens", "cached_input_tokens", "output_tokens", "total_tokens")
+
+
+def describe(session: Session, trace: Trace, raw: Path, line_count: int) -> dict[str, object]:
+    """Timing, the context size of each request, and where compactions and rewinds fell."""
+    emit = trace.long_output(line_count)
+    answers = [said.text for said in trace.messages if said.role == "assistant"]
+    return {
+        "outcome": session.ending.outcome,
+        "detail": session.ending.detail,
+        "notes": session.ending.notes,
+        "elapsed_seconds": session.elapsed_s and round(session.elapsed_s, 3),
+        "session": str(session.path),
+        "raw_dir": str(raw),
+        "workspace": trace.workspace,
+        "thread_id": trace.requests[0].thread_id if trace.requests else None,
+        "emit_call_id": emit.call_id if emit else None,
+        "initial_marker_seen": any(workload.MARKER in answer for answer in answers),
+        "requests": [
+            {
+                "index": index,
+                "seconds": _since_start(trace, request.at),
+                "tokens": request.tokens,
+                "thread_id": request.thread_id,
+            }
+            for index, request in enumerate(trace.requests, start=1)
+        ],
+        "compactions": [_place(trace, at) for at in trace.compactions],
+        "rewind_records": [
+            _place(trace, rewind.at)
+            | rewind.model_dump(include={"record_id", "item_id", "position"})
+            | {"primer_length": len(rewind.primer or ""), "forced": rewind.surgical}
+            for rewind in trace.rewinds
+        ],
+        "rollout": _rollout(trace, raw / "rollouts"),
+    }
+
+
+def _rollout(trace: Trace, folder: Path) -> dict[str, object]:
+    totals = asdict(rollout.summarize(folder))
+    return {
+        "rollout_paths": [str(path) for path in rollout.files(folder)],
+        "compacted_events": len(trace.compactions),
+        "gate_messages": len({said.text for said in gate_messages(trace)}),
+        "function_calls": [
+            _place(trace, step.at) | {"call_id": step.call_id, "name": step.name}
+            for step in trace.steps.values()
+        ],
+        "usage": {key: totals[key] for key in _TOKEN_KEYS},
+        "pressure_reports": [
+            _place(trace, step.at) | report for step, report in trace.pressure_reports()
+        ],
+    }
+
+
+def _place(trace: Trace, at: Moment) -> dict[str, object]:
+    return {"after_request": trace.requests_before(at), "seconds": _since_start(trace, at)}
+
+
+def _since_start(trace: Trace, at: Moment) -> float:
+    return round(at.seconds - trace.started, 3)

@@ -1,0 +1,155 @@
+"""Which sessions the harness needs, and where each lies in the store. Light enough to parse."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+from assay import files, freshness, launch, layout, programs, spending, store
+from assay.config import SCRIPTED, ContextStress, Settings
+from assay.outcome import Outcome
+from assay.status import Problem, Refused
+from assay.stress import workload
+from assay.stress.geometry import MEASURING_WINDOW, Geometry
+
+FOLDER = f"{layout.RESULTS}/context-stress"
+SUMMARY, RECEIPT, RAW = f"{FOLDER}/summary.json", f"{FOLDER}/receipt.json", f"{FOLDER}/raw"
+USERS_DASHBOARD_PORT = 8765
+
+
+class Lane(StrEnum):
+    """The sessions: the two lanes, and the short one that sizes the managed window."""
+
+    VANILLA = "vanilla"
+    MEASURE = "measure"
+    MANAGED = "managed"
+
+    @property
+    def record(self) -> str:
+        """The job's output, which names the stored session."""
+        return f"{FOLDER}/lanes/{self}.json"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The harness under one set of settings."""
+
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        if self.options.managed_port == USERS_DASHBOARD_PORT:
+            raise Refused(
+                f"context_stress.managed_port: {USERS_DASHBOARD_PORT} belongs to your own "
+                "Intendant. Use another port, or 0 for a free one."
+            )
+
+    @property
+    def options(self) -> ContextStress:
+        """The `context_stress` section."""
+        return self.settings.context_stress
+
+    @property
+    def rehearsal(self) -> bool:
+        """Whether the model is the scripted one."""
+        return self.settings.model == SCRIPTED
+
+    @property
+    def lanes(self) -> list[Lane]:
+        """The sessions that are not skipped."""
+        vanilla = [] if self.options.skip_vanilla else [Lane.VANILLA]
+        return vanilla + ([] if self.options.skip_managed else [Lane.MEASURE, Lane.MANAGED])
+
+    def program_names(self, lane: Lane) -> list[str]:
+        """The programs that a session runs."""
+        under_intendant = lane is not Lane.VANILLA and self.options.supervisor == "intendant"
+        return ["intendant", "managed-codex"] if under_intendant else ["codex"]
+
+    def program_records(self, lane: Lane) -> list[str]:
+        """The files that say which those programs are."""
+        return [programs.record_path(name) for name in self.program_names(lane)]
+
+    def geometry(self) -> Geometry | None:
+        """What the measuring session found, once it is stored."""
+        session = self.slot(Lane.MEASURE).find()
+        measured = session.ending.facts.get("geometry") if session else None
+        return Geometry(**measured) if measured else None
+
+    def window(self, lane: Lane) -> int | None:
+        """A session's context window; None until measured. Refuses a degenerate one."""
+        if lane is not Lane.MANAGED:
+            return self.options.context_window if lane is Lane.VANILLA else MEASURING_WINDOW
+        geometry = self.geometry()
+        return geometry.window(self.options.managed_context_window) if geometry else None
+
+    def slot(self, lane: Lane) -> store.Slot:
+        """A session's place. One that timed out stands only until the time limit is raised."""
+        limit = self.options.turn_timeout_s
+        return store.Slot(
+            self.settings.store,
+            self._definition(lane),
+            live=not self.rehearsal,
+            limits={"turn_timeout_s": limit},
+            fits=lambda session: (
+                session.ending.outcome is not Outcome.TIMEOUT
+                or session.limits["turn_timeout_s"] >= limit
+            ),
+        )
+
+    def recipe(self, lane: Lane) -> str | None:
+        """The stored session that a lane's record must name, if there is one."""
+        with suppress(Problem):  # the job will say why
+            if session := self.slot(lane).find():
+                return str(session.path)
+        return None
+
+    def verdict_recipe(self) -> object:
+        """All that the summary follows from."""
+        sessions = [self.recipe(lane) for lane in self.lanes]
+        return [sessions, self.options.model_dump(), _code_digest("stress")]
+
+    def intent(self, lane: Lane) -> spending.Intent:
+        """What a job is about to pay for."""
+        label = f"context stress, {lane}"
+        try:
+            slot = self.slot(lane)
+        except Refused:  # a degenerate window starts no session
+            return spending.Intent(label, store.Slot(self.settings.store, {}), lambda: None)
+        awaits_build = any(map(self._unbuilt, self.program_names(lane)))
+        return spending.Intent(label, slot, self._require_credentials, awaits_build)
+
+    def _require_credentials(self) -> None:
+        if not self.rehearsal:
+            launch.require_live(self.settings)
+
+    def _unbuilt(self, name: str) -> bool:
+        if not self.settings.programs[name].source:
+            return False
+        recipe = programs.recipe(name, self.settings)
+        return not freshness.is_current(programs.record_path(name), recipe)
+
+    def _definition(self, lane: Lane) -> dict[str, object]:
+        options = self.options
+        found = [programs.expected(name, self.settings) for name in self.program_names(lane)]
+        definition: dict[str, object] = {
+            f"context_stress_{lane}": True,
+            "model": self.settings.model,
+            "provider": None if self.rehearsal else self.settings.provider.base_url,
+            "reasoning_effort": options.reasoning_effort,
+            "line_count": options.line_count,
+            "prompts": files.digest_json(workload.definition()),
+            "agent_binary": [program and program.digest for program in found],
+            "context_window": self.window(lane),
+        }
+        if lane is Lane.VANILLA:
+            definition["compact_limit"] = options.vanilla_compact_limit
+            definition["resume_turns"] = options.vanilla_resume_turns
+        else:
+            definition["supervisor"] = options.supervisor
+        if self.rehearsal:  # it is free, and it is there to test this very code
+            definition["code"] = [_code_digest(n) for n in ("stress", "rehearsal", "supervisor")]
+        return definition
+
+
+@cache
+def _code_digest(package: str) -> str:
+    return files.digest_tree(layout.PACKAGE / package)
