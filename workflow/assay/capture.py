@@ -1,20 +1,26 @@
 """Copy what a session left into the store, without secrets or links that lead out."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
-from assay import trees
+from assay import process, sandbox, trees
 from assay.redact import Redactor
 from assay.worksite import Site
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_TREE_BYTES = 2**30
 MAX_TREE_FILES = 50_000
+HISTORY = """
+git worktree list >"$0/worktrees.txt"
+git log --no-show-signature --oneline --all >"$0/git_log.txt"
+"""
 
 
 def capture(site: Site, target: Path, redactor: Redactor) -> list[str]:
     """Returns what was left out of the agent's trees, each with its reason."""
     trees.unlock(site.root)
+    _write_history(site)
     left_out = []
     work = {"workspace": site.workspace} | {f"worktrees/{t.name}": t for t in site.worktrees()}
     for name, source in work.items():
@@ -28,6 +34,19 @@ def capture(site: Site, target: Path, redactor: Redactor) -> list[str]:
         if source.is_dir():
             _copy(source, target / name, redactor, skip=("auth.json",))
     return left_out
+
+
+def _write_history(site: Site) -> None:
+    """Keep git's account as text: secrets could not be removed from its compressed objects."""
+    if not (site.workspace / ".git").exists():
+        return
+    argv = ["sh", "-c", HISTORY, str(site.logs)]
+    env = process.clean_env() | {"HOME": str(site.logs)}
+    with suppress(process.Interrupted):
+        if sandbox.available():  # the agent may have written git's configuration
+            policy = sandbox.Policy.private(readable=[site.workspace], writable=[site.logs])
+            argv = sandbox.wrap(argv, policy, site.workspace)
+        process.run(argv, cwd=site.workspace, env=env, timeout_s=60)
 
 
 def _copy(

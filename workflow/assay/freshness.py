@@ -21,6 +21,11 @@ def begin() -> None:
     os.utime(NOW)
 
 
+def stale(output: StrPath, recipe: object) -> list[str]:
+    """An extra input that reruns a job unless `output` is as `mark` left it for this recipe."""
+    return [] if is_current(output, recipe) else [NOW]
+
+
 def is_current(output: StrPath, recipe: object) -> bool:
     try:
         return _note(output).read_text() == _seal(output, recipe)
@@ -29,6 +34,7 @@ def is_current(output: StrPath, recipe: object) -> bool:
 
 
 def mark(output: StrPath, recipe: object) -> None:
+    """Record that `output` is good. A job that does not call this is retried by the next run."""
     # Not atomic: a torn note matches nothing, which only means that the job runs again.
     RECIPES.mkdir(parents=True, exist_ok=True)
     _note(output).write_text(_seal(output, recipe))

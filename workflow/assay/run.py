@@ -36,6 +36,9 @@ class JobStopped(Exception):
 
 
 class Run:
+    stale = staticmethod(freshness.stale)
+    mark = staticmethod(freshness.mark)
+
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
         with self.checking():
@@ -61,14 +64,6 @@ class Run:
             yield
         except Problem as problem:
             _exit(problem)
-
-    def stale(self, output: StrPath, recipe: object) -> list[str]:
-        """An extra input that reruns a job unless `output` is as `mark` left it for this recipe."""
-        return [] if freshness.is_current(output, recipe) else [freshness.NOW]
-
-    def mark(self, output: StrPath, recipe: object) -> None:
-        """Record that `output` is good. A job that does not call this is retried by the next run."""
-        freshness.mark(output, recipe)
 
     @contextmanager
     def job(self, log: Iterable[StrPath] | StrPath) -> Iterator[None]:

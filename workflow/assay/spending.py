@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from assay import files, store
@@ -17,12 +18,14 @@ class Intent:
     check: Callable[[], None]  # raises Blocked if the session could not start
     awaits_build: bool = False  # then the slot is a guess, from the last build
 
-    @property
-    def pays(self) -> bool:
-        if not self.slot.live:
-            return False
+    @cached_property
+    def starts(self) -> bool:
         stored = self.slot.find() or any(map(store.awaits_capture, self.slot.attempts()))
         return self.awaits_build or not stored
+
+    @property
+    def pays(self) -> bool:
+        return self.slot.live and self.starts
 
 
 def announce(intents: Sequence[Intent]) -> list[str]:
@@ -42,7 +45,7 @@ def announce(intents: Sequence[Intent]) -> list[str]:
 
 
 def check(intents: Sequence[Intent]) -> None:
-    for intent in {intent.label: intent for intent in intents if intent.pays}.values():
+    for intent in {intent.label: intent for intent in intents if intent.starts}.values():
         intent.check()
 
 

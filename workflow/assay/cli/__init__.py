@@ -7,7 +7,17 @@ import click
 
 from assay.status import Problem
 
-COMMANDS = ["run", "init", "doctor", "status", "pipeline", "receipt", "ledger", "rollout"]
+COMMANDS = [
+    "run",
+    "init",
+    "doctor",
+    "status",
+    "pipeline",
+    "receipt",
+    "ledger",
+    "rollout",
+    "mutation",
+]
 
 
 class Commands(click.Group):

@@ -1,0 +1,64 @@
+"""Any other agent, run from its command line."""
+
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from assay import files, process, sandbox
+from assay.agents.base import Assignment, Ending, Outcome
+
+MAX_OUTPUT_BYTES = 256 * 2**20
+TEMPORARY_FAILURE = 75  # EX_TEMPFAIL: how a command says that its service failed it
+PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|instructions_file|model)\}")
+
+
+def run(assignment: Assignment) -> Ending:
+    before = files.digest_tree(assignment.workspace)
+    inbox = assignment.scratch / "inbox"
+    files.write_text(inbox / "prompt.md", assignment.prompt)
+    files.write_text(inbox / "instructions.md", assignment.instructions or "")
+    asks_for_prompt = any("{prompt}" in w or "{prompt_file}" in w for w in assignment.command)
+    stdout, stderr = assignment.logs / "stdout.log", assignment.logs / "stderr.log"
+    with (
+        open("/dev/null" if asks_for_prompt else inbox / "prompt.md", "rb") as source,
+        stdout.open("wb") as out,
+        stderr.open("w+b") as err,
+        process.Child(
+            _argv(assignment, inbox),
+            cwd=assignment.workspace,
+            env=assignment.env,
+            stdin=source,
+            stdout=out,
+            stderr=err,
+        ) as child,
+    ):
+        deadline = time.monotonic() + assignment.timeout_s
+        while (code := child.wait(max(0, min(0.5, deadline - time.monotonic())))) is None:
+            if time.monotonic() >= deadline:
+                return Ending(Outcome.TIMEOUT, f"stopped after {assignment.timeout_s:g} s")
+            if stdout.stat().st_size + stderr.stat().st_size > MAX_OUTPUT_BYTES:
+                return Ending(Outcome.CRASHED, f"printed over {MAX_OUTPUT_BYTES // 2**20} MiB")
+        if code == 0:
+            return Ending(Outcome.FINISHED)
+        last_line = process.tail(err, 2**16).strip().rpartition("\n")[2]
+    detail = f"the command exited with {code}: {last_line}".removesuffix(": ")
+    # Failing with nothing done is what a bad key or a missing module looks like from outside.
+    if code == TEMPORARY_FAILURE or files.digest_tree(assignment.workspace) == before:
+        return Ending(Outcome.BLOCKED, detail)
+    return Ending(Outcome.CRASHED, detail)
+
+
+def _argv(assignment: Assignment, inbox: Path) -> list[str]:
+    values = {
+        "prompt": assignment.prompt,
+        "prompt_file": str(inbox / "prompt.md"),
+        "instructions_file": str(inbox / "instructions.md"),
+        "model": assignment.endpoint.model,
+    }
+    argv = [PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in assignment.command]
+    if assignment.policy is None:
+        return argv
+    # It has to reach its own model, so it keeps the network.
+    policy = replace(assignment.policy.allowing(readable=[inbox]), network=True)
+    return sandbox.wrap(argv, policy, assignment.workspace)

@@ -1,0 +1,153 @@
+"""The polyglot rules' work, each beside the recipe that says when it is due again.
+
+What only a job needs is imported by that job, so that a run with nothing to do stays quick.
+"""
+
+import platform
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from assay import files, freshness, layout, spending, store, trees
+from assay.polyglot.plan import Plan
+from assay.status import Problem
+
+if TYPE_CHECKING:
+    from assay.polyglot.verifier import Verifier
+
+OUT = layout.RESULTS / "polyglot"
+TRIAL = f"{OUT}/{{arm}}/{{trial}}"
+REPO = f"{layout.RESULTS}/task/repo.tar"
+CHECK = f"{layout.RESULTS}/task/check.json"
+RECORDS = ("session", "score", "branch_scores", "timeline", "fission_summary", "usage")
+
+Wildcards = Any  # Snakemake's, with .arm and .trial
+
+
+class Jobs:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.folders = [OUT / arm / str(trial) for arm, trial in plan.trials]
+        self._turns = {trial: turn for turn, trial in enumerate(plan.trials)}
+
+    def intent(self, w: Wildcards) -> spending.Intent:
+        return self.plan.arms[w.arm].intent(int(w.trial))
+
+    def priority(self, w: Wildcards) -> int:
+        return len(self._turns) - self._turns.get((w.arm, int(w.trial)), 0)
+
+    def repo_due(self, _: Wildcards) -> list[str]:
+        return freshness.stale(REPO, self._repo_recipe())
+
+    def assemble_repo(self) -> None:
+        from assay.polyglot import repo
+
+        repo.assemble(self.plan.task, REPO)
+        freshness.mark(REPO, self._repo_recipe())
+
+    def _repo_recipe(self) -> object:
+        return [self.plan.task.prompt, self.plan.task.skeleton_digest]
+
+    def check_due(self, _: Wildcards) -> list[str]:
+        return freshness.stale(CHECK, self._check_recipe())
+
+    def check_task(self, threads: int) -> None:
+        from assay.polyglot import grading
+
+        files.write_json(CHECK, grading.check_task(self._verifier(False, threads)))
+        freshness.mark(CHECK, self._check_recipe())
+
+    def _check_recipe(self) -> object:
+        tools = [shutil.which(tool) for tool in self.plan.task.tools]
+        return [self.plan.task.grader_digest, self.plan.seed(), platform.node(), tools]
+
+    def session_needs(self, w: Wildcards) -> list[str]:
+        intent = self.intent(w)
+        due = freshness.stale(_path(w, "session"), _session_recipe(intent.slot))
+        return [*self.plan.arms[w.arm].program_records, *[CHECK] * intent.pays, *due]
+
+    def run_session(self, w: Wildcards) -> None:
+        from assay.polyglot import session
+
+        record, slot = session.obtain(self.plan.arms[w.arm], int(w.trial), REPO)
+        record.write(_path(w, "session"))
+        if not record.outcome.retried:
+            freshness.mark(_path(w, "session"), _session_recipe(slot))
+
+    def score_due(self, w: Wildcards) -> list[str]:
+        return freshness.stale(_path(w, "score"), self._score_recipe(w))
+
+    def verify_score(self, w: Wildcards, threads: int) -> None:
+        from assay.polyglot import grading, records
+
+        session = records.SessionRecord.read(_path(w, "session"))
+        verifier = self._verifier(session.rehearsal, threads)
+        if grading.grade_trial(verifier, session, _path(w, "score").parent):
+            freshness.mark(_path(w, "score"), self._score_recipe(w))
+
+    def _score_recipe(self, w: Wildcards) -> object:
+        grader = self.plan.task.grader_digest, self.plan.seed()
+        return [_digest(_path(w, "session")), grader, self.plan.settings.polyglot.passing_total]
+
+    def _verifier(self, rehearsal: bool, threads: int) -> "Verifier":
+        from assay.polyglot.verifier import Verifier
+
+        seed = self.plan.seed(draw=True)
+        assert seed is not None
+        return Verifier(self.plan.settings, self.plan.task, seed, rehearsal, threads)
+
+    def ledger_due(self, w: Wildcards) -> list[str]:
+        return freshness.stale(_path(w, "fission_summary"), _digest(_path(w, "session")))
+
+    def extract_ledger(self, w: Wildcards) -> None:
+        from assay.polyglot import artifacts, records
+
+        path = _path(w, "session")
+        artifacts.extract(self.plan.arms[w.arm], records.SessionRecord.read(path), path.parent)
+        freshness.mark(_path(w, "fission_summary"), _digest(path))
+
+    def records(self) -> list[str]:
+        return [f"{folder}/{name}.json" for folder in self.folders for name in RECORDS]
+
+    def aggregate_needs(self, _: Wildcards) -> list[str]:
+        return [*self.records(), *freshness.stale(OUT / "score.json", self._aggregate_recipe())]
+
+    def aggregate(self) -> Problem | None:
+        from assay.polyglot import aggregate
+
+        self._prune()
+        if problem := aggregate.write(self.plan.settings, self.folders, OUT):
+            return problem
+        freshness.mark(OUT / "score.json", self._aggregate_recipe())
+        return None
+
+    def _aggregate_recipe(self) -> object:
+        beside = [OUT / name for name in ("trials.csv", "trials.parquet", "receipt.json")]
+        prices = self.plan.settings.model_dump(include={"prices"})
+        return [prices, {str(path): _digest(path) for path in (*self.records(), *beside)}]
+
+    def _prune(self) -> None:
+        """Drop the folders of trials that the settings no longer name. The store keeps them."""
+        wanted = set(self.folders)
+        for record in list(OUT.glob("*/[0-9]*/session.json")):
+            if record.parent not in wanted:
+                trees.remove(record.parent)
+                with suppress(OSError):
+                    record.parents[1].rmdir()
+
+
+def _path(w: Wildcards, record: str) -> Path:
+    return Path(OUT, w.arm, w.trial, f"{record}.json")
+
+
+def _digest(path: files.StrPath) -> str | None:
+    try:
+        return files.digest_file(path)
+    except FileNotFoundError:
+        return None
+
+
+def _session_recipe(slot: store.Slot) -> object:
+    session = slot.find()
+    return session and [session.path, session.started_at]

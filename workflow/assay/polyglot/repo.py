@@ -1,0 +1,69 @@
+"""The repository that every trial starts from: the skeleton and TASK.md, in one fresh commit."""
+
+import os
+import tarfile
+import tomllib
+from pathlib import Path
+
+from assay import files, process, scratch, toolchain, trees
+from assay.files import StrPath
+from assay.polyglot.task import Task
+from assay.status import Blocked, Refused
+
+# No hook, template or signing key of the user's may reach the commit.
+GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "assay"), ("EMAIL", "assay@localhost"))
+}
+
+
+def lay_out(task: Task, target: Path) -> None:
+    """The files alone. Links that lead out, nested repositories and build folders stay behind."""
+    trees.copy(task.skeleton, target)
+    files.write_text(target / "TASK.md", task.prompt)
+
+
+def assemble(task: Task, output: StrPath) -> None:
+    toolchain.require(task.tools)
+    with scratch.folder("repo") as repo:
+        lay_out(task, repo)
+        for manifest in task.crates:
+            _fetch_crates(repo, manifest)
+        _git(repo, "init", "--quiet", "--initial-branch=main", "--template=")
+        files.write_text(repo / ".git/info/exclude", "/.intendant/\n/intendant.toml\n")
+        _git(repo, "add", "--all")
+        _git(repo, "commit", "--quiet", "--message=Start the task")
+        # Packed, the repository is a handful of files for each trial to unpack.
+        _git(repo, "repack", "-adnq")
+        with files.replacing(output) as draft, tarfile.open(draft, "w") as archive:
+            archive.add(repo, arcname=".")
+
+
+def unpack(archive: StrPath, workspace: Path) -> None:
+    with tarfile.open(archive) as members:
+        members.extraction_filter = lambda member, _: member  # our own archive, made above
+        members.extractall(workspace)
+
+
+def _git(repo: Path, *arguments: str) -> None:
+    done = process.run(["git", *arguments], cwd=repo, env=process.clean_env() | GIT_ENV)
+    if done.returncode != 0:
+        raise Blocked(f"git {arguments[0]} failed in the task's skeleton: {done.last_lines()}")
+
+
+def _fetch_crates(repo: Path, manifest: str) -> None:
+    """Fill the user's cargo cache, since the agent and the grader have no network."""
+    try:
+        crate = tomllib.loads(files.read_text(repo / manifest))
+    except ValueError as error:
+        raise Refused(f"the task's skeleton/{manifest} is not valid TOML: {error}") from None
+    tables = (crate, crate.get("workspace", {}), *crate.get("target", {}).values())
+    if not any(value for table in tables for key, value in table.items() if "dependencies" in key):
+        return
+    for offline in (["--offline"], []):
+        argv = ["cargo", "fetch", *offline, "--manifest-path", manifest]
+        done = process.run(argv, cwd=repo, env=os.environ, timeout_s=1800)
+        if done.returncode == 0:
+            return
+    raise Blocked(f"cargo could not fetch the crates of {manifest}: {done.last_lines()}")
