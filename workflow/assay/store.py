@@ -138,6 +138,13 @@ def site_of(attempt: Path) -> Site | None:
         return None
 
 
+def started_at(attempt: Path) -> float:
+    try:
+        return float(files.read_json(attempt / STARTED)["started_at"])
+    except FileNotFoundError:
+        return load(attempt).started_at
+
+
 def awaits_capture(attempt: Path) -> bool:
     """Whether a killed run left a paid-for session that only needs storing."""
     site = site_of(attempt)

@@ -1,0 +1,20 @@
+# A live run on your own Codex login (`codex login`). This spends money.
+#   scripts/run --configfile config/examples/live.yaml --dry-run    says how many sessions
+model: gpt-5.5
+max_sessions: 2
+
+# To pay by API key instead:
+# provider: {base_url: "https://api.openai.com/v1", env_key: OPENAI_API_KEY}
+
+# For a cost column, give what you pay per million tokens:
+# prices:
+#   gpt-5.5: {input: 0, cached_input: 0, output: 0}
+
+polyglot:
+  trials: 3
+  max_tokens: 20000000  # a session that gets this far is stopped, and graded on what it left
+  arms:
+    - name: managed  # can fission and rewind
+      agent: managed
+    - name: plain  # stock `codex exec`
+      agent: codex
