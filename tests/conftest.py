@@ -3,6 +3,9 @@ import os
 import pytest
 from harness import Project
 from hypothesis import HealthCheck, settings
+from study import Study
+
+from assay import sandbox
 
 settings.register_profile(
     "seeded",
@@ -24,3 +27,14 @@ def no_login(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path)
+
+
+@pytest.fixture
+def needs_sandbox():
+    if not sandbox.available():
+        pytest.skip("no sandbox can start here")
