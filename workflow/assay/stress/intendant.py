@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from assay.agents import intendant
@@ -17,6 +18,7 @@ from assay.stress.conversation import Conversation
 
 SANDBOX = "read-only"
 POLL_S = 0.1
+EXIT_WAIT_S = 5
 
 
 def converse(conversation: Conversation) -> Ending:
@@ -25,8 +27,12 @@ def converse(conversation: Conversation) -> Ending:
     config = {**conversation.codex_config, "model_context_window": conversation.window}
     try:
         prepared = intendant.prepare(assignment, SANDBOX, config)
-        with launch.running(replace(prepared, port=conversation.port)) as daemon:
-            ending = asyncio.run(_connect(conversation, daemon))
+        # In a thread of its own: Snakemake runs jobs inside an event loop, and loops do not nest.
+        with (
+            ThreadPoolExecutor(1) as pool,
+            launch.running(replace(prepared, port=conversation.port)) as daemon,
+        ):
+            ending = pool.submit(asyncio.run, _connect(conversation, daemon)).result()
     except Blocked as problem:
         ending = Ending(Outcome.BLOCKED, str(problem))
     return replace(ending, notes=intendant.caveats(assignment))
@@ -38,6 +44,7 @@ async def _connect(conversation: Conversation, daemon: launch.Daemon) -> Ending:
         try:
             ending = await lane.hold()
         except ConnectionError as error:
+            daemon.child.wait(EXIT_WAIT_S)  # raises if it is the run that is being stopped
             ending = intendant.failed(daemon.death() or str(error), lane.meter.summary())
     return replace(ending, facts={"port": daemon.port, "backend_session_id": lane.thread})
 
