@@ -1,0 +1,38 @@
+"""Plain Codex: one `codex exec` turn, with its own compaction and sub-agents."""
+
+from collections.abc import Mapping
+
+from assay.agents.base import Assignment, Ending, Outcome
+from assay.codex import headless
+from assay.codex.home import Home
+from assay.status import Blocked
+
+
+def home_for(assignment: Assignment, extra: Mapping[str, object] | None = None) -> Home:
+    """Configure the assignment's CODEX_HOME."""
+    return Home.create(
+        assignment.codex_home,
+        assignment.programs["codex"],
+        assignment.endpoint,
+        assignment.policy,
+        assignment.env,
+        assignment.instructions,
+        extra,
+    )
+
+
+def run(assignment: Assignment) -> Ending:
+    """Work on the prompt until done or out of budget."""
+    try:
+        home = home_for(assignment)
+    except Blocked as problem:
+        return Ending(Outcome.BLOCKED, str(problem))
+    return headless.run(
+        home,
+        assignment.prompt,
+        cwd=assignment.workspace,
+        events=assignment.logs / "codex-events.jsonl",
+        stderr=assignment.logs / "codex.stderr",
+        timeout_s=assignment.timeout_s,
+        max_tokens=assignment.max_tokens,
+    ).ending

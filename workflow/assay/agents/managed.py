@@ -1,0 +1,47 @@
+"""Stock Codex under assay's own supervisor: rewinds in place of compaction, and fission."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+from assay.agents.base import Assignment, Ending, Outcome
+from assay.agents.codex import home_for
+from assay.status import Blocked
+from assay.supervisor import backend
+from assay.supervisor.session import Session
+
+
+@contextmanager
+def open_session(
+    assignment: Assignment,
+    *,
+    window: int | None = None,
+    eager: bool = False,
+    extra: Mapping[str, object] | None = None,
+) -> Iterator[Session]:
+    """A session that has not been sent the prompt. `window` defaults to the model's own.
+
+    A turn that ends at high pressure is recovered at once if `eager`, else by the next message.
+    """
+    terms = backend.Terms(
+        model=assignment.endpoint.model,
+        workspace=assignment.workspace.resolve(),
+        logs=assignment.logs,
+        scratch=assignment.scratch,
+        timeout_s=assignment.timeout_s,
+        max_tokens=assignment.max_tokens,
+        window=window,
+        eager=eager,
+    )
+    home = home_for(assignment, {**backend.SETTINGS, **(extra or {})})
+    with closing(Session(home, terms)) as session:
+        yield session
+
+
+def run(assignment: Assignment) -> Ending:
+    """Work on the prompt until the parent and every branch are done, or out of budget."""
+    try:
+        with open_session(assignment) as session:
+            session.send(assignment.prompt)
+            return session.wait()
+    except Blocked as problem:
+        return Ending(Outcome.BLOCKED, str(problem))

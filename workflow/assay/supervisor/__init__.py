@@ -1,0 +1,1 @@
+"""Managed context and fission on the stock Codex app-server."""
