@@ -61,7 +61,8 @@ own diff-index --cached --name-only -z "$start"
 own reset --quiet "$start" -- . "$@"
 tip=$(commit "$tip" "$message")
 shared update-ref "refs/heads/$branch" "$tip"
-own read-tree --index-output="$SHARED/worktrees/${branch##*/}/index" "$tip"
+export GIT_INDEX_FILE="$SHARED/worktrees/${branch##*/}/index"
+own read-tree "$tip"
 echo "$tip"
 """
 _MERGE = """base=$1 theirs=$2 label=$3
