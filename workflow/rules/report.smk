@@ -9,9 +9,9 @@ REPORT = "results/report.html"
 report: "../report/workflow.rst"
 
 
-def asked_beside_report():
+def asked_beside_report(_):
     """What else this run is to make. Waiting for nothing more, the report cannot start a session."""
-    asked = set(getattr(workflow.dag_settings, "targets", ())) or {"all"}
+    asked = set(workflow.dag_settings.targets) or {"all"}
     wanted = []
     for target in sorted(asked - {"write_report"}):
         if target == "all":
@@ -20,9 +20,9 @@ def asked_beside_report():
             wanted += (
                 workflow.get_rule(target).output or workflow.get_rule(target).input
             )
-        elif os.path.relpath(target) != REPORT:
+        else:
             wanted.append(os.path.relpath(target))
-    return wanted
+    return [path for path in wanted if path != REPORT]
 
 
 def refresh_report():
@@ -48,7 +48,7 @@ def report_summary():
 rule write_report:
     """Write one offline page over whichever harnesses have results."""
     input:
-        asked_beside_report(),
+        asked_beside_report,
         lambda _: RUN.stale(REPORT, fingerprint(layout.RESULTS)),
     output:
         page=report(REPORT, caption="../report/page.rst", category="Findings"),
