@@ -16,21 +16,15 @@ from assay.status import Refused
 
 @click.command("mutation")
 @click.argument("patterns", nargs=-1)
-@click.option(
-    "--seed", "seeds", type=int, multiple=True, default=[1], help="Repeatable; else 1."
-)
-@click.option(
-    "--sample", type=click.IntRange(min=1), help="Grade this many mutants on each seed."
-)
+@click.option("--seed", "seeds", type=int, multiple=True, default=[1], help="Repeatable; else 1.")
+@click.option("--sample", type=click.IntRange(min=1), help="Grade this many mutants on each seed.")
 @click.option(
     "--task",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     default=layout.TASKS / "polyglot-pipeline",
     help="A task folder with reference/ and mutants/.",
 )
-def command(
-    patterns: Sequence[str], seeds: Sequence[int], sample: int | None, task: Path
-) -> None:
+def command(patterns: Sequence[str], seeds: Sequence[int], sample: int | None, task: Path) -> None:
     """Report the share of single-fault solutions that the grader catches.
 
     PATTERNS choose mutants by component or name, as in dedup or 'p90-*'. Exits 1 unless all are
@@ -38,9 +32,7 @@ def command(
     """
     mutants = choose(mutation.load(task), patterns or ["*"])
     complete = [
-        report(
-            task, mutation.sample(mutants, sample, seed) if sample else mutants, seed
-        )
+        report(task, mutation.sample(mutants, sample, seed) if sample else mutants, seed)
         for seed in seeds
     ]
     sys.exit(0 if all(complete) else 1)
@@ -49,13 +41,9 @@ def command(
 def choose(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
     chosen: list[Mutant] = []
     for pattern in patterns:
-        found = [
-            m for m in mutants if m.component == pattern or fnmatchcase(m.name, pattern)
-        ]
+        found = [m for m in mutants if m.component == pattern or fnmatchcase(m.name, pattern)]
         if not found:
-            raise Refused(
-                f"no component or mutant matches {pattern!r}. See the task's mutants/."
-            )
+            raise Refused(f"no component or mutant matches {pattern!r}. See the task's mutants/.")
         chosen += found
     return list(dict.fromkeys(chosen))
 
@@ -63,18 +51,12 @@ def choose(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
 def report(task: Path, mutants: Sequence[Mutant], seed: int) -> bool:
     """Print each mutant that is not caught, then the share. True if all were caught."""
     counts: Counter[Verdict] = Counter()
-    verdicts = mutation.judge(task, mutants, seed)
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(
-        verdicts, len(mutants), file=sys.stderr, hidden=hidden
-    ) as progress:
-        results = list(progress)
-    for mutant, verdict in results:
+    for mutant, verdict in mutation.judge(task, mutants, seed):
         counts[verdict] += 1
         if verdict is not Verdict.CAUGHT:
-            click.echo(
-                f"seed {seed}: {verdict}: {mutant.component} {mutant.name} ({mutant.rule})"
-            )
+            click.echo(f"seed {seed}: {verdict}: {mutant.component} {mutant.name} ({mutant.rule})")
+        if sys.stderr.isatty():  # the next line, always longer, overwrites this one
+            click.echo(f"seed {seed}: {counts.total()} of {len(mutants)}\r", nl=False, err=True)
     caught = counts[Verdict.CAUGHT]
     click.echo(
         f"seed {seed}: caught {caught} of {len(mutants)} ({caught / len(mutants):.1%}), "
