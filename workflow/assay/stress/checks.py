@@ -1,14 +1,16 @@
 """The seven checks. Each reads a trace, and so trusts no flag that a lane or supervisor set."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from assay.rehearsal.recovery import RECOVERY_TAG
-from assay.stress.trace import Moment, Rewind, Said, Step, Trace
+from assay.stress.trace import Command, Moment, Rewind, Said, Step, Trace
 from assay.supervisor.pressure import Window
 
 GATE = "production_ready_gate"
+NEVER = Moment(math.inf)
 REMNANT_SHARE = 0.25  # of the output's size: room for the primer and follow-ups, not for the output
 
 
@@ -99,12 +101,11 @@ def _gate_closed(trace: Trace, _: Step | None, window: Window) -> Finding:
     gate = next((said for said in gate_messages(trace) if said.at > over.at), None)
     if not gate:
         return Finding(False, f"No {RECOVERY_TAG} message follows the full window.", facts)
-    reopened = min((rewind.at for rewind in trace.rewinds if rewind.at > gate.at), default=None)
-    gated = [
-        s for s in trace.steps.values() if s.at > gate.at and (not reopened or s.at < reopened)
+    reopened = min((rewind.at for rewind in trace.rewinds if rewind.at > gate.at), default=NEVER)
+    facts["calls_during_recovery"] = [
+        s.name for s in trace.steps.values() if gate.at < s.at < reopened
     ]
-    facts["calls_during_recovery"] = [step.name for step in gated]
-    if any(step in gated and _exit_code(step) is not None for step in trace.shell_steps()):
+    if any(gate.at < command.at < reopened for command in trace.commands.values()):
         return Finding(False, "An ordinary command ran between the gate and the rewind.", facts)
     reason = f"At {over.tokens} of {window.effective} tokens the model was held for recovery."
     return Finding(True, reason, facts)
@@ -165,7 +166,7 @@ def _back_to_normal(trace: Trace, _: Step | None, window: Window) -> Finding:
     if not trace.rewinds:
         return Finding(False, "There was no rewind.")
     since, tokens = trace.rewinds[0].at, trace.requests[-1].tokens
-    pwd = next((s for s in trace.shell_steps() if s.at > since and _ran_pwd(trace, s)), None)
+    pwd = next((c for c in trace.commands.values() if c.at > since and _is_pwd(trace, c)), None)
     reports = [report for step, report in trace.pressure_reports() if step.at > since]
     report = reports[-1] if reports else {}
     facts = {
@@ -190,12 +191,6 @@ def _back_to_normal(trace: Trace, _: Step | None, window: Window) -> Finding:
     return Finding(True, f"`pwd` ran, and get_status said ok at {tokens} tokens.", facts)
 
 
-def _ran_pwd(trace: Trace, step: Step) -> bool:
-    printed = trace.workspace in step.output.splitlines()
-    return bool(re.search(r"\bpwd\b", step.arguments)) and printed and _exit_code(step) == 0
-
-
-def _exit_code(step: Step) -> int | None:
-    """The code in Codex's header of a command's output; a rejected call has none."""
-    header = re.search(r"^Process exited with code (-?\d+)$", step.output, re.MULTILINE)
-    return int(header[1]) if header else None
+def _is_pwd(trace: Trace, command: Command) -> bool:
+    printed = trace.workspace in command.output.splitlines()
+    return printed and command.exit_code == 0 and bool(re.search(r"\bpwd\b", command.text))

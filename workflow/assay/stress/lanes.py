@@ -36,10 +36,11 @@ def run(plan: Plan, lane: Lane) -> None:
     files.write_json(lane.record, {"session": str(session.path)})
 
 
-def conversation(plan: Plan, lane: Lane, site: Site, endpoint: Endpoint) -> Conversation:
+def conversation(
+    plan: Plan, lane: Lane, window: int, site: Site, endpoint: Endpoint
+) -> Conversation:
     """Prepare a site, and say what is to be asked in it."""
-    options, window = plan.options, plan.window(lane)
-    assert window, "the measuring session comes first"
+    options = plan.options
     workload.install(site.workspace)
     config: dict[str, object] = dict(workload.CODEX_CONFIG)
     follow_ups: tuple[str, ...] = ()
@@ -69,8 +70,10 @@ def conversation(plan: Plan, lane: Lane, site: Site, endpoint: Endpoint) -> Conv
 
 
 def _work(plan: Plan, lane: Lane, site: Site) -> Ending:
+    window = plan.window(lane)
+    assert window, "the measuring session comes first"
     with _endpoint(plan) as endpoint:
-        asked = conversation(plan, lane, site, endpoint)
+        asked = conversation(plan, lane, window, site, endpoint)
         ending = _driver(plan, lane)(asked)
     if asked.assignment.policy is None:
         ending = replace(ending, notes=(*ending.notes, UNSANDBOXED))

@@ -54,12 +54,13 @@ def _rollout(trace: Trace, folder: Path) -> dict[str, object]:
         "compacted_events": len(trace.compactions),
         "gate_messages": len({said.text for said in gate_messages(trace)}),
         "function_calls": [
-            _place(trace, step.at) | {"call_id": step.call_id, "name": step.name}
+            {"seconds": _since_start(trace, step.at), "call_id": step.call_id, "name": step.name}
             for step in trace.steps.values()
         ],
         "usage": {key: totals[key] for key in _TOKEN_KEYS},
         "pressure_reports": [
-            _place(trace, step.at) | report for step, report in trace.pressure_reports()
+            _place(trace, step.output_at or step.at) | report
+            for step, report in trace.pressure_reports()
         ],
     }
 

@@ -21,6 +21,7 @@ SHELL_TOOLS = {
     "shell_command",
     "exec",
 }  # `exec` is code mode's
+EXIT_HEADER = re.compile(r"^Process exited with code (-?\d+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True, order=True)
@@ -51,6 +52,17 @@ class Step:
     arguments: str
     output: str = ""
     output_at: Moment | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command that ran to its end. A call that was rejected or interrupted is not one."""
+
+    at: Moment
+    call_id: str
+    text: str
+    output: str
+    exit_code: int
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,7 @@ class Trace:
     workspace: str | None = None
     requests: list[Usage] = field(default_factory=list)
     steps: dict[str, Step] = field(default_factory=dict)
+    commands: dict[str, Command] = field(default_factory=dict)
     messages: list[Said] = field(default_factory=list)
     items: dict[str, Moment] = field(default_factory=dict)
     compactions: list[Moment] = field(default_factory=list)
@@ -138,6 +151,8 @@ def read(sessions: Path, logs: Path) -> Trace:
             _add_item(trace, at, payload)
         elif payload.get("type") == "mcp_tool_call_end":
             _add_mcp_call(trace, at, payload)
+        elif dig(payload, "item", "type") == "CommandExecution":
+            _add_command(trace, at, payload["item"])
         elif (usage := _usage(row, itemised)) and (key := (thread, usage[0])) not in seen:
             seen.add(key)
             tokens = usage[1].get("input_tokens", 0), usage[1].get("total_tokens", 0)
@@ -180,6 +195,18 @@ def _add_item(trace: Trace, at: Moment, item: dict[str, Any]) -> None:
         trace.steps.setdefault(call_id, Step(at, call_id, name, str(arguments)))
     elif (step := trace.steps.get(call_id)) and not step.output_at and "output" in item:
         step.output, step.output_at = text_of(item["output"]), at
+        if step.name in SHELL_TOOLS and (code := EXIT_HEADER.search(step.output)):
+            ran = Command(step.at, call_id, step.arguments, step.output, int(code[1]))
+            trace.commands[call_id] = ran
+
+
+def _add_command(trace: Trace, at: Moment, item: dict[str, Any]) -> None:
+    """Codex's own event for a command, which alone shows one that a code-mode script ran."""
+    if isinstance(code := item.get("exit_code"), int):
+        call_id, output = str(item.get("id")), str(item.get("aggregated_output"))
+        trace.commands.setdefault(
+            call_id, Command(at, call_id, str(item.get("command")), output, code)
+        )
 
 
 def _add_mcp_call(trace: Trace, at: Moment, event: dict[str, Any]) -> None:
