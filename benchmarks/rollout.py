@@ -2,13 +2,12 @@
 
 import json
 import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from assay import scratch
+from assay import process, scratch
 from assay.codex import rollout
 from benchmarks.common import Row
 
@@ -72,7 +71,11 @@ def measure() -> list[Row]:
 
 def _child(*arguments: object) -> str:
     argv = [sys.executable, "-m", __name__, *map(str, arguments)]
-    return subprocess.check_output(argv, cwd=Path(__file__).parents[1], text=True)
+    # Through the keeper, since a direct child would inherit this process's peak.
+    done = process.run(argv, cwd=Path(__file__).parents[1])
+    if done.returncode != 0:
+        raise RuntimeError(done.last_lines())
+    return done.stdout
 
 
 def _write(path: Path, shape: str) -> int:

@@ -1,4 +1,4 @@
-"""Build the stand-ins for Intendant and its Codex fork, and assignments that use them."""
+"""Build the stand-ins for Intendant and its Codex fork."""
 
 import functools
 import json
@@ -6,17 +6,10 @@ import shlex
 import subprocess
 import sys
 import zipfile
-from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
-from assay import launch, sandbox, scratch
-from assay.agents.base import Assignment
-from assay.codex.endpoint import Endpoint
-from assay.config import Settings
+from assay import sandbox, scratch
 from assay.rehearsal import MODEL
-from assay.worksite import Site
 
 
 def programs(folder, version, **quirks):
@@ -45,34 +38,3 @@ def _catalog():
         models = json.loads(subprocess.check_output(argv, env=env))["models"]
     edits = {"context_window": 10**8, "max_context_window": 10**8, "supports_search_tool": False}
     return json.dumps({"models": [model | edits for model in models if model["slug"] == MODEL]})
-
-
-@contextmanager
-def assignment(programs, server, *, env_key=None, hidden=(), **fields):
-    """An assignment as the workflow makes them, in a new git repository unless `git` is false."""
-    with scratch.folder("double") as root:
-        site = Site(root)
-        site.create()
-        env = launch.environment(site, [env_key])
-        if fields.pop("git", True):
-            setup = "git init -q && git commit -q --allow-empty -m start"
-            subprocess.run(setup, shell=True, cwd=site.workspace, env=env, check=True)
-        defaults = {
-            "prompt": "Do the task.",
-            "endpoint": Endpoint(MODEL, server.base_url, env_key),
-            "policy": launch.policy(site, Settings(), hidden),
-            "timeout_s": 300,
-        }
-        folders = site.workspace, site.logs, site.codex_home, root
-        names = "workspace", "logs", "codex_home", "scratch"
-        places = dict(zip(names, folders, strict=True))
-        yield Assignment(programs=programs, env=env, **places, **defaults | fields)
-
-
-def still_running(assignment):
-    """The processes that were started with this assignment's CODEX_HOME."""
-    return [
-        process
-        for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get("CODEX_HOME") == str(assignment.codex_home)
-    ]

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import intendant_double as double
 import pytest
+from codex_rig import rig, survivors
 
 from assay import process
 from assay.agents import intendant
@@ -17,7 +18,6 @@ from assay.intendant import confine
 from assay.polyglot import fission
 from assay.rehearsal import recovery
 from assay.rehearsal.reply import Reply, call, say, shell
-from assay.rehearsal.server import serve
 
 PROMPT = "--help is not a flag: $(date) `é`\r\n" + "and it is long. " * 10_000
 KEY = "a-key-made-up-for-this-test"
@@ -27,13 +27,15 @@ KEY = "a-key-made-up-for-this-test"
 def trial(tmp_path):
     """Run a script under a double. Gives the ending, the assignment and the model's requests."""
 
-    def run(script, version="B", quirks=None, **fields):
+    def run(script, version="B", quirks=None, env_key=None, **fields):
         programs = double.programs(tmp_path / "bin", version, **quirks or {})
-        with serve(script) as server:
-            given = kept.enter_context(double.assignment(programs, server, **fields))
-            ending = intendant.run(given)
-        assert not double.still_running(given)
-        return ending, given, server.requests
+        given, requests = kept.enter_context(rig(script, programs=programs, **fields))
+        if env_key:
+            endpoint = replace(given.endpoint, env_key=env_key)
+            given = replace(given, endpoint=endpoint, env={**given.env, env_key: KEY})
+        ending = intendant.run(given)
+        assert not survivors(given)
+        return ending, given, requests
 
     with ExitStack() as kept:
         yield run
@@ -44,8 +46,7 @@ def one_command(command):
 
 
 @pytest.mark.parametrize("version", "AB")
-def test_prompt_instructions_and_key_reach_the_model(trial, version, monkeypatch):
-    monkeypatch.setenv("TEST_API_KEY", KEY)
+def test_prompt_instructions_and_key_reach_the_model(trial, version):
     ending, given, requests = trial(
         one_command('env; touch made "$HOME/made"'),
         version,
@@ -183,7 +184,7 @@ def test_login_stays_a_link_that_codex_can_refresh_inside_the_sandbox(tmp_path, 
     login.write_text("{}")
     monkeypatch.setenv("CODEX_HOME", str(login.parent))
     programs = double.programs(tmp_path / "bin", "B")
-    with serve(say) as server, double.assignment(programs, server) as given:
+    with rig(say, programs=programs) as (given, _):
         # Only prepared, never started: without a provider Codex would call OpenAI.
         ready = intendant.prepare(replace(given, endpoint=Endpoint("any")), "workspace-write")
         refresh = [*ready.wrapper, "sh", "-c", 'echo fresh > "$CODEX_HOME/auth.json"']

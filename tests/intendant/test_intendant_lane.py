@@ -1,14 +1,15 @@
 """The stress lane over the double's WebSocket, judged by the checks that judge our supervisor."""
 
 import json
+import shutil
 import socket
 from contextlib import contextmanager
 
 import intendant_double as double
 import pytest
+from codex_rig import rig, survivors
 
 from assay.agents.base import Outcome
-from assay.rehearsal.server import serve
 from assay.status import Refused
 from assay.stress import checks, script, trace, workload
 from assay.stress.conversation import Conversation
@@ -20,13 +21,13 @@ LINES, WINDOW = 3000, 20_000
 @contextmanager
 def lane(folder, version, port=0, timeout_s=300, **quirks):
     programs = double.programs(folder, version, **quirks)
-    fields = {"git": False, "prompt": workload.emit_prompt(LINES)}
-    with serve(script.respond) as server, double.assignment(programs, server, **fields) as given:
+    with rig(script.respond, programs=programs, prompt=workload.emit_prompt(LINES)) as (given, _):
+        shutil.rmtree(given.workspace / ".git")
         workload.install(given.workspace)
         follow_ups = workload.PWD_PROMPT, workload.STATUS_PROMPT
         config = workload.CODEX_CONFIG
         yield converse(Conversation(given, follow_ups, WINDOW, config, timeout_s, port)), given
-        assert not double.still_running(given)
+        assert not survivors(given)
 
 
 def unmet(given):
