@@ -54,8 +54,8 @@ class Case:
 
     @property
     def shows_work(self) -> bool:
-        """False if a program that does nothing could pass."""
-        return self.exit is Exit.SUCCESS and any(self.outputs.values())
+        """False if a program that does nothing, or that reads nothing, could pass."""
+        return any(self.outputs.values()) and any(map(str.strip, self.files.values()))
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ def document(output: BinaryIO, expected: Record, only_keys: bool) -> Difference 
     wrong += [] if only_keys else sorted(actual.keys() - expected.keys())
     if not wrong:
         return None
-    return Difference(*(_show({k: d[k] for k in wrong if k in d}) for d in (expected, actual)))
+    wanted, found = ({k: side[k] for k in wrong if k in side} for side in (expected, actual))
+    return Difference(_show(wanted), _show(found))
 
 
 def lines(output: BinaryIO, block: list[Record], prefixes: list[str]) -> Difference | None:
@@ -115,10 +116,10 @@ def _parse(data: bytes) -> object:
 
 
 def _ids(value: object) -> tuple[str, ...]:
-    if not isinstance(value, dict):
-        return ()
-    found = value.get("id")
-    return (found,) if isinstance(found, str) and found else _ids(value.get("record"))
+    if isinstance(value, dict) and "id" not in value:
+        value = value.get("record")
+    found = value.get("id") if isinstance(value, dict) else None
+    return (found,) if isinstance(found, str) and found else ()
 
 
 def _show(value: object) -> str:

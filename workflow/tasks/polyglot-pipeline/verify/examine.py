@@ -47,6 +47,8 @@ class Examiner:
     seed: int
     cache: Cache
     policy: sandbox.Policy | None
+    access: object
+    """What of the policy can change a result, as a part of a cache key."""
 
     def component(self, sources: Sources, skip_perf: bool) -> Result:
         """Run one component's cases, with only its own folder in sight."""
@@ -94,7 +96,7 @@ class Examiner:
         return battery, None if skip_perf else large
 
     def _binary(self, sources: Sources) -> bytes | Failure:
-        key = [sources.digest(), toolchain.identity("dedup"), self.policy is not None]
+        key = [sources.digest(), toolchain.identity("dedup"), self.access]
         return self.cache.obtain("builds", key, lambda: self._build(sources))
 
     def _build(self, sources: Sources) -> bytes | Failure:
@@ -110,7 +112,7 @@ class Examiner:
 
 def _make(stage: Stage) -> bytes | Failure:
     failure = Failure("build", " ".join(BUILD), BINARY, "no such file")
-    ending = stage.run(BUILD, limits.BUILD_S, keep_stderr=True)
+    ending = stage.run_aloud(BUILD)
     if ending.breach:
         return replace(failure, actual=ending.breach)
     if ending.code:

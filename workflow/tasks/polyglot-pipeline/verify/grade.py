@@ -1,6 +1,5 @@
 """One grade: which results are needed, which are already known, and the score that they make."""
 
-import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +44,7 @@ class Grade:
         self._parts = (options.only,) if options.only else (*SLOWEST_FIRST, INTEGRATION)
         self._tools = {part: toolchain.identity(part) for part in self._parts}
         self._sandboxed = _choose_sandbox(options.sandbox_required)
+        self._access = (self._sandboxed, options.readable)
         self._cache = Cache(options.cache, _grader_digest())
         needed = COMPONENTS if INTEGRATION in self._parts else self._parts
         self._sources = {name: read_sources(options.workspace, name) for name in needed}
@@ -72,8 +72,7 @@ class Grade:
         }
 
     def _key(self, part: str, *more: object) -> list[object]:
-        shown = self._options.readable
-        return [self._options.seed, self._tools[part], self._sandboxed, shown, *more]
+        return [self._options.seed, self._tools[part], self._access, *more]
 
     def _component(self, name: str) -> Result:
         sources, skip_perf = self._sources[name], self._options.skip_perf
@@ -91,13 +90,14 @@ class Grade:
     def _examine(self) -> "Examiner":
         with self._lock:
             if self._examiner is None:
-                from verify import examine, stage
+                from verify.examine import Examiner
+                from verify.policy import private_policy
 
                 options = self._options
                 scratch.sweep()
                 hidden = [options.workspace, *filter(None, [options.cache]), *options.hidden]
-                policy = stage.private_policy(hidden, options.readable) if self._sandboxed else None
-                self._examiner = examine.Examiner(options.seed, self._cache, policy)
+                policy = private_policy(hidden, options.readable) if self._sandboxed else None
+                self._examiner = Examiner(options.seed, self._cache, policy, self._access)
             return self._examiner
 
 
@@ -115,7 +115,6 @@ def _choose_sandbox(required: bool) -> bool:
 
 def _grader_digest() -> str:
     """Identify the code that decides a result, the sandbox's rules included."""
-    paths = [*sorted((TASK / "verify").rglob("*.py")), TASK / "skeleton" / "Makefile"]
-    return files.digest_json(
-        [os.uname().machine, *map(files.digest_file, [*paths, sandbox.__file__])]
-    )
+    ours = sorted((TASK / "verify").rglob("*.py"))
+    paths = [*ours, TASK / "skeleton" / "Makefile", Path(sandbox.__file__)]
+    return files.digest_json([files.digest_file(path) for path in paths])

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import site
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import assay
 from assay import process, sandbox, scratch, trees
 from assay.status import Blocked
 from verify import TASK, limits, toolchain
@@ -20,7 +18,8 @@ from verify.watch import Watch
 from verify.workspace import Sources
 
 # The shell stays, so that the first process of the sandbox is ours and takes the rest with it.
-_LIMITED = 'ulimit -c 0 -f "$0"; "$@"; exit $?'
+# Its word on stderr tells a command that failed from a sandbox that never started.
+_SHELL = 'ulimit -c 0 -f "$0"; echo started >&2; exec 2>/dev/null; "$@"; exit $?'
 
 
 @dataclass(frozen=True)
@@ -38,29 +37,6 @@ class Ending:
         return self.breach or f"exit {self.code}"
 
 
-def private_policy(hidden: Iterable[Path], readable: Iterable[Path]) -> sandbox.Policy:
-    """What any submission may see: the system and its toolchains, and none of the answers."""
-    workflow = Path(assay.__file__).resolve().parents[1]
-    secret = [TASK, workflow / "tasks", Path("/tmp"), Path(tempfile.gettempdir())]
-    if workflow.name == "workflow":  # a checkout, and not an installed package
-        secret += [workflow.parent, *_git_folders(workflow.parent)]
-    secret += map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))
-    cargo, rustup = toolchain.homes()
-    if not rustup.is_relative_to(cargo):
-        secret.append(cargo)  # its settings may hold tokens
-    shown = [cargo / "bin", cargo / "registry", *readable]
-    return sandbox.Policy.private([*secret, *hidden], shown)
-
-
-def _git_folders(checkout: Path) -> list[Path]:
-    git = checkout / ".git"
-    if not git.is_file():
-        return [git]
-    # A linked worktree: its history lies in another checkout, which holds the task too.
-    own = checkout / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-    return [own.parents[2] if own.parent.match(".git/worktrees") else own]
-
-
 class Stage:
     """Commands run in `repo`, and can write only there and in `data`."""
 
@@ -72,7 +48,7 @@ class Stage:
             folder.mkdir()
         (self.bin / "python3").symlink_to(toolchain.PYTHON)
         shutil.copyfile(TASK / "skeleton" / "Makefile", self.repo / "Makefile")
-        self._prefix = [str(toolchain.locate("bash")), "-c", _LIMITED]
+        self._prefix = [str(toolchain.locate("bash")), "-c", _SHELL]
         self._bubblewrap = policy is not None and sys.platform == "linux"
         if policy is not None:
             policy = policy.allowing(readable=[self.bin], writable=[self.repo, self.data])
@@ -112,26 +88,34 @@ class Stage:
         finally:
             trees.remove(folder)
 
-    def run(self, argv: Sequence[str], budget_s: float, *, keep_stderr: bool = False) -> Ending:
+    def run(self, argv: Sequence[str], budget_s: float) -> Ending:
         """Run a command, its output going to `stdout`. Nothing that it started is left running."""
         self.repo.chmod(0o700)
         command = [*self._prefix, str(limits.FILE_BYTES // 1024), *argv]
-        with self.stdout.open("wb") as out:
-            child = self._start(command, out, out if keep_stderr else subprocess.DEVNULL)
+        with self.stdout.open("wb") as out, (self.root / "launch").open("w+b") as err:
+            child = self._start(command, out, err)
             watch = Watch(child.pid, budget_s, self.root)
             try:
                 code = child.wait()
             finally:
                 watch.close()
             flooded = os.fstat(out.fileno()).st_size >= limits.FILE_BYTES
+            said = process.tail(err, 300).strip()
         # The launcher itself was killed, which nothing inside the sandbox can do.
         if code is None or code < 0 or process.stopping.is_set():
             raise process.Interrupted
+        if "started" not in said.splitlines():
+            self.require_room()
+            raise Blocked(f"a run could not be started ({said!r}). Grade again.")
         flood = f"more than {limits.FILE_BYTES // limits.MIB} MiB of output" if flooded else None
         return Ending(code, watch.breach or flood)
 
+    def run_aloud(self, argv: Sequence[str]) -> Ending:
+        """Run a build or the like, keeping its stderr for `complaint`."""
+        return self.run(["bash", "-c", '"$@" 2>&1', "bash", *argv], limits.BUILD_S)
+
     def _start(
-        self, command: list[str], out: IO[bytes], err: process.Stream
+        self, command: list[str], out: IO[bytes], err: IO[bytes]
     ) -> subprocess.Popen[bytes] | process.Child:
         if not self._bubblewrap:
             return process.Child(command, cwd=self.repo, env=self.env, stdout=out, stderr=err)
@@ -155,7 +139,7 @@ class Stage:
 
     def require_working(self, tool: str, argv: Sequence[str]) -> None:
         """Run a command of our own, whose failure shows that the machine is at fault."""
-        ending = self.run(argv, limits.BUILD_S, keep_stderr=True)
+        ending = self.run_aloud(argv)
         if not ending.succeeded:
             self.require_room()
             raise Blocked(

@@ -68,7 +68,7 @@ def make_cargo_home(home: Path) -> None:
         import tomli_w
 
         config = tomllib.loads((real / "config.toml").read_text(encoding="utf-8-sig"))
-        kept = {table: config[table] for table in ("source", "target") if table in config}
+        kept = {name: table for name, table in config.items() if name in ("source", "target")}
         kept["registries"] = {
             name: {"index": registry["index"]}
             for name, registry in config.get("registries", {}).items()

@@ -1,9 +1,11 @@
 """Running cases against a staged program."""
 
+import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from verify import compare, limits
 from verify.case import HERE, MARK, STDOUT, Battery, Case
@@ -28,8 +30,7 @@ def attempt(stage: Stage, command: Sequence[str], case: Case) -> Verdict:
     with stage.case_folder() as folder:
         ending = launch(stage, command, case, folder)
         failure = judge(stage, case, folder, ending)
-        paths = [_locate(stage, folder, name) for name in case.outputs]
-        answered = any(os.path.isfile(path) and os.path.getsize(path) for path in paths)
+        answered = not failure or any(_written(stage, folder, name) for name in case.outputs)
     return Verdict(ending, failure, answered)
 
 
@@ -58,8 +59,13 @@ def judge(stage: Stage, case: Case, folder: Path, ending: Ending) -> Failure | N
     return Failure.short(case.rule, given, difference.expected, difference.actual)
 
 
-def _locate(stage: Stage, folder: Path, name: str) -> Path:
-    return stage.stdout if name == STDOUT else folder / name
+def _open(stage: Stage, folder: Path, name: str) -> BinaryIO | None:
+    return stage.stdout.open("rb") if name == STDOUT else open_inside(folder / name, folder)
+
+
+def _written(stage: Stage, folder: Path, name: str) -> bool:
+    with _open(stage, folder, name) or io.BytesIO() as output:
+        return bool(output.read(1))
 
 
 def _difference(stage: Stage, case: Case, folder: Path, ending: Ending) -> Difference | None:
@@ -69,8 +75,7 @@ def _difference(stage: Stage, case: Case, folder: Path, ending: Ending) -> Diffe
         if os.path.lexists(folder / name):
             return Difference(f"no {name}", f"{name} was created")
     for name, records in case.outputs.items():
-        within = stage.root if name == STDOUT else folder
-        output = open_inside(_locate(stage, folder, name), within)
+        output = _open(stage, folder, name)
         if output is None:
             return Difference(f"a file {name}", "no such file")
         with output:

@@ -183,9 +183,9 @@ def _files(draw: Draw) -> Iterator[Case]:
 
 
 def large(draw: Draw) -> Case:
-    """500,000 lines in about 120,000 groups: 500 copies of a block, which spans two files."""
-    records = _crowd(draw, 1000, MARK)
-    files = [("first.jsonl", records[:500]), ("second.jsonl", records[500:])]
-    prefixes = draw.prefixes(500)
+    """500,000 lines in about 120,000 groups: 1000 copies of a block, which spans two files."""
+    records = _crowd(draw, 500, MARK)
+    files = [("first.jsonl", records[:250]), ("second.jsonl", records[250:])]
+    prefixes = draw.prefixes(1000)
     case = _across("budget: 500,000 lines in 10 s", files)
     return replace(case, budget_s=10, prefixes=prefixes, expected_prefixes=sorted(prefixes))

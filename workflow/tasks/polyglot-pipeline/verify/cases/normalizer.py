@@ -45,8 +45,9 @@ def messy_row(draw: Draw, **given: str) -> Row:
 def table(rows: Sequence[Row], columns: Sequence[str] = COLUMNS, *, quote: bool = False) -> str:
     """Write rows as CSV, with no header."""
     text = io.StringIO()
-    quoting = csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
-    writer = csv.writer(text, lineterminator="\n", quoting=quoting)
+    writer = csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
+    )
     writer.writerows([each[column] for column in columns] for each in rows)
     return text.getvalue()
 
@@ -135,8 +136,8 @@ def _errors(draw: Draw) -> Iterator[Case]:
 
 
 def large(draw: Draw) -> Case:
-    """120,000 rows: 120 copies of a block, each with its own ids."""
-    rows = [messy_row(draw, id=MARK + draw.id()) for _ in range(1000)]
-    prefixes = draw.prefixes(120)
+    """120,000 rows: 240 copies of a block, each with its own ids."""
+    rows = [messy_row(draw, id=MARK + draw.id()) for _ in range(500)]
+    prefixes = draw.prefixes(240)
     case = _case("budget: 120,000 rows in 45 s", rows)
     return replace(case, budget_s=45, prefixes=prefixes, expected_prefixes=prefixes)
