@@ -57,7 +57,7 @@ def test_blocked_trial_leaves_bounds_and_is_not_a_failure(tmp_path):
     assert figures["fission_observed"] == 9
     assert (board["total"], board["status"], board["problem"]) == (approx(42 / 9), "PARTIAL", None)
     assert "8 of 9 passed, with 1 blocked" in board["findings"][0]
-    assert "HTTP 429" in board["findings"][1]
+    assert "HTTP 429" in board["findings"][-1]
     last = tables.read_parquet(tmp_path / "trials.parquet")[-1]
     assert (last["total"], last["passed"], last["fissioned"]) == (None, None, None)
 
@@ -116,6 +116,13 @@ def test_identical_scores_keep_a_wide_interval():
     low, high = statistics.mean_difference([5, 5, 5], [5, 5, 5], 5)
     assert low < -2 < 2 < high
     assert statistics.mean_interval([900, 900]) is None
+
+
+def test_constant_token_counts_are_judged_by_the_test_alone(tmp_path):
+    folders = arm(tmp_path, "a", [5] * 4, usage={"total_tokens": 10})
+    board = tabulate(tmp_path, folders + arm(tmp_path, "b", [5] * 4))
+    difference = board["comparisons"][0]["total_tokens"]
+    assert (difference["interval"], difference["conclusive"]) == (None, True)
 
 
 def test_blocked_trials_that_could_reverse_a_difference_keep_it_open(tmp_path):

@@ -67,7 +67,7 @@ def test_only_rehearsals_carry_the_notice(out):
     tabulate(out, live)
     assert "rehearsal." not in Page(out.parent).text
     tabulate(out, live + arm(out, "dry", [None], rehearsal=True))
-    assert "Part of this is a rehearsal. A script stood in for the model in arm dry." in (
+    assert "Part of this is a rehearsal. A script stood in for the model in the arm “dry”." in (
         Page(out.parent).text
     )
 

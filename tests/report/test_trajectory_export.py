@@ -113,6 +113,11 @@ def test_session_without_rollouts_gives_its_prompt_and_outcome(export):
     assert "final_metrics" not in document
 
 
+def test_command_agent_is_known_by_what_it_printed(export, tmp_path):
+    files.write_text(tmp_path / "logs/stdout.log", "all done")
+    assert outline(export())[:2] == [("user", "the prompt"), ("agent", "all done")]
+
+
 def test_huge_session_is_cut_and_says_so_but_keeps_its_totals(export, monkeypatch):
     monkeypatch.setattr(trajectory_steps, "MAX_CHARACTERS", 5000)
     document = export(("p", [row for n in range(100) for row in (call(f"c{n}"), paid(n))]))

@@ -119,9 +119,9 @@ class _Pair:
 
     def judge(self, found: Difference, fewest: int, reversible: bool) -> Difference:
         """Conclusive takes all of: the test, the interval, the bounds and the instructions."""
-        significant = found.p is not None and found.p < self.alpha
+        significant = fewest > 1 and found.p is not None and found.p < self.alpha
         doubt = None
-        if not significant or found.interval is None or _overlap(found.interval, (0, 0)):
+        if not significant or (found.interval and _overlap(found.interval, (0, 0))):
             too_few = fewest < statistics.trials_needed(self.alpha)
             doubt = Doubt.TOO_FEW if too_few else Doubt.NOISE
         elif reversible:

@@ -27,7 +27,7 @@ def of_arm(name: str, arm: ArmSummary, trials: list[Trial]) -> list[str]:
     lines = [f"{_result(arm)}; {_fission(arm)}."]
     if arm.graded == 1:
         lines[0] += " One trial has no interval."
-    lines += _caveats(arm, trials)
+    lines += _effort(arm) + _caveats(arm, trials)
     return [f"{label}: {line}" for line in lines]
 
 
@@ -35,6 +35,8 @@ def of_comparison(comparison: Comparison, arm: ArmSummary, baseline: ArmSummary)
     """The two planned questions: does the arm fission more, and does it score more?"""
     label = f"{comparison.arm} against {comparison.baseline}"
     label += " (rehearsal)" if comparison.rehearsal else ""
+    if comparison.fission_rate.doubt is comparison.mean_total.doubt is Doubt.UNOBSERVED:
+        return [f"{label}: {_DOUBTS[Doubt.UNOBSERVED]}."]
     rates = " against ".join(f"{a.fissioned}/{a.fission_observed}" for a in (arm, baseline))
     totals = " against ".join(_figure(a.mean_total) for a in (arm, baseline))
     return [
@@ -65,6 +67,17 @@ def _fission(arm: ArmSummary) -> str:
         return "fission UNKNOWN"
     interval = _interval(arm.fission_rate_interval, ".3f")
     return f"fissioned in {arm.fissioned} of {arm.fission_observed}{interval}"
+
+
+def _effort(arm: ArmSummary) -> list[str]:
+    where = " (where reached)" if arm.time_to_pass_s.n < arm.graded else ""
+    figures = (
+        (arm.time_to_pass_s.mean, "{:,.1f} s to a passing total" + where),
+        (arm.tokens["total"].mean, "{:,.0f} tokens"),
+        (arm.cost.mean, "a cost of {:,.4g}"),
+    )
+    known = ", ".join(words.format(value) for value, words in figures if value is not None)
+    return [f"{'on average ' * (arm.trials > 1)}{known}."] if known else []
 
 
 def _caveats(arm: ArmSummary, trials: list[Trial]) -> list[str]:

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from assay import files
+from assay import files, process
 from assay.codex import rollout
 from assay.polyglot import fission
 from assay.polyglot.records import REHEARSAL_NOTICE, SessionRecord
 from assay.polyglot.trajectory_steps import Reader, Step, Transcript
 
 SCHEMA_VERSION = "ATIF-v1.7"  # the first with embedded sub-agents
+MAX_PRINTED_BYTES = 2**16
 
 Document = dict[str, Any]
 
@@ -23,7 +24,7 @@ def write(session: SessionRecord, prompt: str, out: Path) -> None:
     threads = [t for t in (summary.threads if summary else ()) if transcript.steps.get(t.id)]
     roles = _roles(session, threads)
     parent = next((t.id for t in threads if roles[t.id]["role"] == "thread"), None)
-    steps = transcript.steps[parent] if parent else [{"source": "user", "message": prompt}]
+    steps = transcript.steps[parent] if parent else _without_rollouts(session, prompt)
     steps.append({"source": "system", "message": _ending(session)})
     others = [thread.id for thread in threads if thread.id != parent]
     for thread in others:
@@ -52,6 +53,15 @@ def _read(folder: Path) -> Transcript:
                 reader = Reader(transcript, str(meta.get("id") or file))
             reader.add(row)
     return transcript
+
+
+def _without_rollouts(session: SessionRecord, prompt: str) -> list[Step]:
+    """A command agent leaves only what it printed, and a failed launch not even that."""
+    steps: list[Step] = [{"source": "user", "message": prompt}]
+    if session.path and (printed := session.path / "logs" / "stdout.log").is_file():
+        with printed.open("rb") as handle:
+            steps.append({"source": "agent", "message": process.tail(handle, MAX_PRINTED_BYTES)})
+    return steps
 
 
 def _roles(session: SessionRecord, threads: list[rollout.Thread]) -> dict[str, Document]:

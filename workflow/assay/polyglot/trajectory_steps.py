@@ -71,7 +71,9 @@ class Reader:
         if self._replaying and key in self._transcript.seen:
             self._maybe_copies = [*self._maybe_copies, row] if from_model else []
             return
-        self._transcript.seen.add(key)
+        # Every branch is given the same answer to the call that spawned it; each keeps its own.
+        if not kind.endswith("_output") or str(item.get("call_id")) in self._callers:
+            self._transcript.seen.add(key)
         if from_model:
             self._response_part(row)
             return

@@ -10,7 +10,6 @@ from assay.polyglot.statistics import Interval
 from assay.report import charts
 from assay.status import Status
 
-MAX_DOTS = 60
 MAX_COMPONENTS = 12
 
 
@@ -20,7 +19,7 @@ def overview(arms: dict[str, ArmSummary], rows: list[dict[str, Any]]) -> charts.
     total, passes, fission = drawing.subplots(1, 3, sharey=True, width_ratios=(3, 2, 2))
     for y, (name, arm) in enumerate(arms.items()):
         totals = [r["total"] for r in rows if r["arm"] == name and r["total"] is not None]
-        dots = totals[:MAX_DOTS]
+        dots = totals if len(totals) > 1 else []
         places = [y + 0.27 + offset for offset in charts.spread(len(dots), 0.09)]
         total.plot(dots, places, "o", color=charts.color(y), alpha=0.4, markersize=3.5, mew=0)
         _estimate(total, y, arm.mean_total, arm.mean_total_interval, f"{arm.mean_total or 0:.2f}")

@@ -1,6 +1,5 @@
 """Gather the harnesses' sections and render the page."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -70,26 +69,25 @@ def _section(harness: Harness, results: Path) -> Section:
         return _READERS[harness.name](results)
     except (OSError, ValueError, LookupError) as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-        said = f"The results cannot be read ({cause}). Delete results/{harness.result} and rerun."
+        said = f"The results cannot be read: {cause}. Delete results/{harness.result} and rerun."
         return Section(Status.UNKNOWN, [said])
 
 
 def _provenance(path: Path) -> Provenance:
     verdict = receipt.validate(path)
     fields = {} if verdict.status is Status.UNKNOWN else files.read_json(path)
-    bound = receipt.entries(fields, "file")
     return Provenance(
         verdict=verdict,
         public={key: value for key, value in fields.items() if ":" not in key},
         facts=receipt.entries(fields, "fact"),
         programs=receipt.entries(fields, "program"),
-        files=bound,
+        files=receipt.entries(fields, "file"),
     )
 
 
 def _program_versions(results: Path) -> dict[str, str]:
     """Versions by digest, so that a program replaced since a result is never credited with it."""
-    records = [json.loads(path.read_bytes()) for path in results.glob("programs/*.json")]
+    records = [files.read_json(path) for path in results.glob("programs/*.json")]
     return {record["digest"]: record["version"] for record in records if record.get("version")}
 
 

@@ -1,5 +1,6 @@
 """How the page spells values. Each filter returns plain text, which Jinja then escapes."""
 
+import itertools
 import json
 from collections.abc import Callable
 
@@ -34,7 +35,17 @@ def excerpt(value: object, limit: int = MAX_EXCERPT) -> str:
     return shown + (f"… ({len(text) - limit:,} more characters)" if len(text) > limit else "")
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+def by_subject(findings: list[str]) -> list[tuple[str, list[str]]]:
+    """Gather neighbouring findings of the form "subject: sentence" under their subject."""
+    pairs = [line.split(": ", 1) if ": " in line else ["", line] for line in findings]
+    return [
+        (subject, [sentence for _, sentence in same])
+        for subject, same in itertools.groupby(pairs, key=lambda pair: pair[0])
+    ]
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    "by_subject": by_subject,
     "number": number,
     "span": span,
     "yes_no": yes_no,

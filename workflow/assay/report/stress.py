@@ -75,7 +75,10 @@ def _chart(lanes: dict[str, Lane]) -> charts.Chart:
         title, hue = _LANES[name]
         indexes = [request["index"] for request in lane["requests"]]
         sizes = [request["tokens"] for request in lane["requests"]]
-        axes.plot(indexes, sizes, "o-", color=hue, markersize=5, linewidth=1.8, zorder=3)
+        axes.plot(indexes, sizes, "o-", color=hue, markersize=5, linewidth=1.8)
+        for request in lane["requests"]:
+            if request["thread_id"] != lane["requests"][0]["thread_id"]:
+                axes.plot(request["index"], request["tokens"], "o", color=hue, mfc="white", ms=5)
         axes.set(title=title, xlabel="request", ylim=(0, top), xlim=(0.5, len(indexes) + 0.6))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

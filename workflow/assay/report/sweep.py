@@ -4,7 +4,7 @@ import csv
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
@@ -15,15 +15,26 @@ from assay.report.section import Headline, Section
 from assay.status import Status
 from assay.sweep import closing
 
-MAX_LABELLED_SIDE = 7
+MAX_LABELLED_ROWS, MAX_LABELLED_COLUMNS = 12, 6
 MAX_SPREAD_CELLS = 60
 MAX_DOTS = 40
 MAX_TABLE_ROWS = 400
 
+
+class Map(NamedTuple):
+    """One heat map: a column of summary.csv, and how to show it."""
+
+    column: str
+    title: str
+    spelling: str
+    hue: str
+    from_zero: bool = False  # so that noise between near-equal cells is not painted as a contrast
+
+
 _MAPS = (
-    ("mean_fitness", "Mean best fitness", "{:.3f}", charts.GREEN),
-    ("mean_evaluations", "Mean evaluations", "{:,.0f}", charts.PURPLE),
-    ("median_ms", "Median time (ms)", "{:,.1f}", charts.BLUE),
+    Map("mean_fitness", "Mean best fitness", ".3f", "#58b894"),
+    Map("mean_evaluations", "Mean evaluations", ",.0f", "#b39adb"),
+    Map("median_ms", "Median time (ms)", ",.1f", "#74abe0", from_zero=True),
 )
 
 
@@ -42,13 +53,15 @@ def section(results: Path) -> Section:
     searches: list[dict[str, Any]] = tables.read_parquet(results / "tpot2" / "trials.parquet")
     cells = _cells(results / "tpot2" / "summary.csv", searches)
     blocked = [search for search in searches if search["blocked"]]
-    observed = len(searches) - len(blocked)
-    best = max((s["best_fitness"] for s in searches if s["best_fitness"] is not None), default=None)
+    observed = int(sum(cell.figures["observed"] or 0 for cell in cells))
+    scored = [search for search in searches if search["best_fitness"] is not None]
+    best = max(scored, key=lambda search: search["best_fitness"], default=None)
+    short = Status.PARTIAL if observed else Status.BLOCKED if blocked else Status.UNKNOWN
     return Section(
-        status=Status.BLOCKED if not observed else Status.PARTIAL if blocked else Status.ADMITTED,
-        findings=closing.findings(results),
+        status=Status.ADMITTED if observed == len(searches) else short,
+        findings=[_subject(searches[0]["subject"], best), *closing.findings(results)],
         headlines=[
-            Headline(Status.UNKNOWN if best is None else f"{best:.3f}", "best fitness"),
+            Headline(f"{best['best_fitness']:.3f}" if best else Status.UNKNOWN, "best fitness"),
             Headline(f"{observed:,} of {len(searches):,}", "searches observed"),
         ],
         context={
@@ -60,6 +73,16 @@ def section(results: Path) -> Section:
             "spreads": _spreads(cells[:MAX_SPREAD_CELLS]) if observed else None,
             "spread_count": min(len(cells), MAX_SPREAD_CELLS),
         },
+    )
+
+
+def _subject(name: str, best: dict[str, Any] | None) -> str:
+    subject = "The built-in subject, which is not lsp-max-cli," if name == "builtin" else name
+    if best is None:
+        return f"{subject} reported no fitness."
+    return (
+        f"{subject} first reached its best fitness at {best['generations']} generations "
+        f"and a population of {best['population']}."
     )
 
 
@@ -89,26 +112,26 @@ def _heat_maps(cells: list[Cell]) -> charts.Chart:
     populations = sorted({cell.population for cell in cells})
     by_place = {(cell.generations, cell.population): cell.figures for cell in cells}
     drawing = charts.figure(min(1.1 + 0.5 * len(generations), 4.2))
-    for axes, (name, title, spelling, hue) in zip(drawing.subplots(1, 3), _MAPS, strict=True):
-        grid = [[by_place[g, p][name] for p in populations] for g in generations]
-        _heat_map(axes, grid, spelling, hue)
-        axes.set(title=title, xlabel="population", ylabel="generations")
-        for axis, values in ((axes.xaxis, populations), (axes.yaxis, generations)):
-            shown = range(0, len(values), math.ceil(len(values) / MAX_LABELLED_SIDE))
+    for axes, kind in zip(drawing.subplots(1, 3), _MAPS, strict=True):
+        grid = [[by_place[g, p][kind.column] for p in populations] for g in generations]
+        _heat_map(axes, grid, kind)
+        axes.set(title=kind.title, xlabel="population", ylabel="generations")
+        for axis, values, most in (
+            (axes.xaxis, populations, MAX_LABELLED_COLUMNS),
+            (axes.yaxis, generations, MAX_LABELLED_ROWS),
+        ):
+            shown = range(0, len(values), math.ceil(len(values) / most))
             axis.set_ticks([index + 0.5 for index in shown], [str(values[i]) for i in shown])
     return charts.finish(drawing, "Heat maps of fitness, evaluations and time over the grid")
 
 
-def _heat_map(axes: Axes, grid: list[list[float | None]], spelling: str, hue: str) -> None:
-    known = [value for row in grid for value in row if value is not None]
-    # From zero, so that noise between near-equal cells is not painted as a contrast.
-    low, high = min([0, *known]), max(known, default=1) or 1
-    labelled = max(len(grid), len(grid[0])) <= MAX_LABELLED_SIDE
+def _heat_map(axes: Axes, grid: list[list[float | None]], kind: Map) -> None:
+    shades = LinearSegmentedColormap.from_list("", ["#f1f5f9", kind.hue])
+    labelled = len(grid) <= MAX_LABELLED_ROWS and len(grid[0]) <= MAX_LABELLED_COLUMNS
     mesh = axes.pcolormesh(
         [[math.nan if value is None else value for value in row] for row in grid],
-        cmap=LinearSegmentedColormap.from_list("", ["#f6f8fa", hue]).with_extremes(bad="#d9dce1"),
-        vmin=low,
-        vmax=high,
+        cmap=shades.with_extremes(bad="#c4c8ce"),
+        vmin=0 if kind.from_zero else None,
         edgecolors="white",
         linewidth=1.5 if labelled else 0,
         rasterized=not labelled,
@@ -121,10 +144,9 @@ def _heat_map(axes: Axes, grid: list[list[float | None]], spelling: str, hue: st
         return
     for y, row in enumerate(grid):
         for x, value in enumerate(row):
-            dark = value is not None and value - low > 0.65 * (high - low)
-            text = Status.UNKNOWN if value is None else spelling.format(value)
-            ink = "white" if dark else charts.INK
-            axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=ink, fontsize=9)
+            text = Status.UNKNOWN if value is None else format(value, kind.spelling)
+            size = 9 if value is not None and len(row) < 5 else 7
+            axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", fontsize=size)
 
 
 def _spreads(cells: list[Cell]) -> charts.Chart:

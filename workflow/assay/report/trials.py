@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from assay import files, tables
+from assay.codex.rollout_rows import dig
 from assay.polyglot.aggregate import Scoreboard
 from assay.polyglot.arm_summary import ArmSummary
 from assay.polyglot.fission import FissionSummary
@@ -48,6 +49,7 @@ class Detail:
     branch_scores: dict[str, Score]
     failed: list[FailedRule]
     failed_count: int
+    not_tried: int
     other_details: str | None
     chart: Chart | None
 
@@ -64,7 +66,7 @@ def section(results: Path) -> Section:
         status=board.status,
         findings=board.findings,
         headlines=_headlines(board.arms),
-        rehearsed=[f"arm {name}" for name, arm in board.arms.items() if arm.rehearsal],
+        rehearsed=[f"the arm “{name}”" for name, arm in board.arms.items() if arm.rehearsal],
         live=not all(arm.rehearsal for arm in board.arms.values()),
         context={
             "board": board,
@@ -89,13 +91,15 @@ def _fair_share(rows: list[Row], limit: int) -> list[Row]:
 def _headlines(arms: dict[str, ArmSummary]) -> list[Headline]:
     """The mean total and the fission count of the first two arms."""
     headlines = []
+    mixed = len({arm.rehearsal for arm in arms.values()}) > 1
     for name, arm in list(arms.items())[:2]:
         total = Status.UNKNOWN if arm.mean_total is None else f"{arm.mean_total:.2f}"
         total += f" of {arm.max_total:g}" if arm.max_total else ""
         fission = f"{arm.fissioned} of {arm.fission_observed}"
+        label = f"{name} (rehearsal)" if arm.rehearsal and mixed else name
         headlines += [
-            Headline(total, f"{name}: {'mean ' * (arm.graded > 1)}total"),
-            Headline(fission if arm.fission_observed else Status.UNKNOWN, f"{name}: fissioned"),
+            Headline(total, f"{label}: {'mean ' * (arm.graded > 1)}total"),
+            Headline(fission if arm.fission_observed else Status.UNKNOWN, f"{label}: fissioned"),
         ]
     return headlines
 
@@ -105,7 +109,8 @@ def _detail(results: Path, row: Row, *, charted: bool) -> Detail:
     session, score = SessionRecord.of(folder), Score.of(folder)
     fission = FissionSummary.model_validate(files.read_json(folder / "fission_summary.json"))
     branches = folder / BranchScores.file_name
-    failed = _failed_rules(score.details)
+    parts = score.details if isinstance(score.details, dict) else {}
+    failed = _failed_rules(parts)
     chart = None
     if charted and (timeline := Timeline.of(folder)).points:
         rollouts = session.path and results.parent / session.path / "rollouts"
@@ -118,6 +123,7 @@ def _detail(results: Path, row: Row, *, charted: bool) -> Detail:
         branch_scores=BranchScores(files.read_json(branches)).root if branches.exists() else {},
         failed=(failed or [])[:MAX_FAILED_RULES],
         failed_count=len(failed or []),
+        not_tried=sum(n for part in parts.values() if type(n := dig(part, "not_tried")) is int),
         other_details=(
             json.dumps(score.details, indent=2, ensure_ascii=False)
             if score.details and failed is None
@@ -127,14 +133,9 @@ def _detail(results: Path, row: Row, *, charted: bool) -> Detail:
     )
 
 
-def _failed_rules(details: JsonValue) -> list[FailedRule] | None:
+def _failed_rules(parts: dict[str, JsonValue]) -> list[FailedRule] | None:
     """The cases in details shaped like the built-in grader's; None for any other shape."""
-    parts = details if isinstance(details, dict) else {}
-    listed = {
-        name: cases
-        for name, part in parts.items()
-        if isinstance(part, dict) and isinstance(cases := part.get("failed"), list)
-    }
+    listed = {n: c for n, part in parts.items() if isinstance(c := dig(part, "failed"), list)}
     if not listed:
         return None
     return [_failed_rule(name, case) for name, cases in listed.items() for case in cases]
