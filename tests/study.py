@@ -52,7 +52,8 @@ class Study(Project):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
+            process.wait()
+            process.stdout.close()
 
     @property
     def launches(self):

@@ -1,0 +1,145 @@
+"""What the workflow itself costs: doing nothing, a trial, and many trials."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from assay import files, layout
+from benchmarks.common import Cost, Row, cost, snakemake
+
+SCORE = "results/polyglot/score.json"
+TASK = layout.ROOT / "tests" / "fixtures" / "tiny-task"
+SOLVE = "echo hello > greeting/text; echo 42 > answer/text"
+MANY = 200
+# Inspect AI gets the same work: one command solves the task, and another checks it.
+INSPECT_TASK = f"""
+import sys
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import Score, mean, scorer
+from inspect_ai.solver import solver
+from inspect_ai.util import sandbox
+
+@solver
+def agent():
+    async def solve(state, generate):
+        await sandbox().exec(["sh", "-c", {SOLVE!r}])
+        return await generate(state)
+    return solve
+
+@scorer(metrics=[mean()])
+def verify():
+    async def score(state, target):
+        done = await sandbox().exec([{str(TASK / "verify.sh")!r}, "."])
+        return Score(value=int('"total": 2' in done.stdout))
+    return score
+
+count = int(sys.argv[1])
+reply = ModelOutput.from_content("mockllm/model", "done")
+reply.usage = ModelUsage(input_tokens=1, output_tokens=1, total_tokens=2)
+start = {{"greeting/text": "todo", "answer/text": "todo"}}
+task = Task([Sample("Solve it.", files=start) for _ in range(count)], solver=agent(),
+            scorer=verify(), sandbox="local")
+[log] = eval(task, model=get_model("mockllm/model", custom_outputs=[reply] * count), display="none")
+assert log.results.scores[0].metrics["mean"].value == 1
+"""
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        return [_idle(folder), *_trials(folder), _dry_run(folder)]
+
+
+def _idle(folder: Path) -> Row:
+    ours, empty = _fresh(folder / "ours"), _fresh(folder / "empty")
+    files.write_text(empty / "Snakefile", "rule all:\n    input: []\n")
+    commands = [(snakemake(), ours), (snakemake(snakefile=empty / "Snakefile"), empty)]
+    rounds = [[cost(*command).wall_s for command in commands] for _ in range(10)][1:]
+    mine, bare = (statistics.median(times) for times in zip(*rounds, strict=True))
+    detail = f"{mine:.2f} s against {bare:.2f} s"
+    name = "Rerun with nothing to do, against an empty Snakefile"
+    return Row(name, mine / bare, "times", "at most 1.3", mine / bare <= 1.3, detail)
+
+
+def _trials(folder: Path) -> list[Row]:
+    def ours(trials: int) -> Cost:
+        return cost(snakemake(SCORE), _study(folder, trials))
+
+    one, tenth, many = _median(lambda: ours(1)), _median(lambda: ours(MANY // 10)), ours(MANY)
+    extra = (many.cpu_s - one.cpu_s) / (MANY - 1)
+    growth = many.wall_s / tenth.wall_s
+    detail = f"{many.wall_s:.1f} s for {MANY}, {tenth.wall_s:.1f} s for {MANY // 10}"
+    scaling = Row("Ten times the trials, time", growth, "times", "at most 11", growth <= 11, detail)
+    first = "CPU for one trial, against Inspect AI"
+    each = f"CPU per extra trial at {MANY}, against Inspect AI"
+    if not (python := os.environ.get("INSPECT_PYTHON")):
+        missing = "set INSPECT_PYTHON to the python of an environment with inspect-ai"
+        return [
+            Row(first, None, "", "below 1", None, f"{one.cpu_s:.2f} s; {missing}"),
+            Row(each, None, "", "at most 4", None, f"{extra * 1000:.0f} ms; {missing}"),
+            scaling,
+        ]
+    theirs = _median(lambda: _inspect(python, folder, 1)).cpu_s
+    their_extra = (_inspect(python, folder, MANY).cpu_s - theirs) / (MANY - 1)
+    single = f"{one.cpu_s:.2f} s against {theirs:.2f} s"
+    further = f"{extra * 1000:.0f} ms against {their_extra * 1000:.0f} ms"
+    return [
+        Row(first, one.cpu_s / theirs, "times", "below 1", one.cpu_s < theirs, single),
+        Row(each, extra / their_extra, "times", "at most 4", extra <= 4 * their_extra, further),
+        scaling,
+    ]
+
+
+def _inspect(python: str, folder: Path, samples: int) -> Cost:
+    place = _fresh(folder / "inspect")
+    files.write_text(place / "task.py", INSPECT_TASK)
+    offline = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        'ip link set lo up; exec "$@"',
+        "-",
+    ]
+    return cost([*offline, python, "task.py", str(samples)], place)
+
+
+def _dry_run(folder: Path) -> Row:
+    argv = snakemake(SCORE, "--dry-run")
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(argv, cwd=_study(folder, 3333), stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        raise RuntimeError("the dry run failed")
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    detail = f"3,333 trials, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
+    return Row(
+        "Dry run of 10,000 jobs, memory", megabytes, "MB", "under 300", megabytes < 300, detail
+    )
+
+
+def _study(folder: Path, trials: int) -> Path:
+    place = _fresh(folder / "study")
+    arm = {"name": "a", "agent": "command", "command": ["sh", "-c", SOLVE]}
+    polyglot = {"task": str(TASK), "trials": trials, "arms": [arm]}
+    files.write_json(place / "config" / "config.yaml", {"polyglot": polyglot})
+    return place
+
+
+def _fresh(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir()
+    return path
+
+
+def _median(run: Callable[[], Cost]) -> Cost:
+    return sorted((run() for _ in range(3)), key=lambda result: result.cpu_s)[1]
