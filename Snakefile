@@ -3,12 +3,10 @@
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/programs.smk"
-
-
-for _name in ("tpot2", "polyglot", "stress", "report"):
-    if os.path.exists(f"{workflow.basedir}/workflow/rules/{_name}.smk"):
-
-        include: f"workflow/rules/{_name}.smk"
+include: "workflow/rules/tpot2.smk"
+include: "workflow/rules/polyglot.smk"
+include: "workflow/rules/stress.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:

@@ -40,6 +40,7 @@ polyglot:
       agent: managed  # codex | managed | intendant | command
       # model: NAME
       # reasoning_effort: high
+      # context_window: 40000  # tokens; by default the model's own
       # instructions: FILE
       # script: fission  # scripted model only: fission | serial | partial
       # command: [my-agent, "{prompt}"]  # {prompt} and {prompt_file} are replaced

@@ -11,5 +11,7 @@ polyglot:
   arms:
     - name: plain
       agent: codex
+      context_window: 32768  # as the server was started
     - name: managed
       agent: managed
+      context_window: 32768

@@ -68,7 +68,8 @@ def test_both_sandboxes_hide_show_and_protect_the_same_paths(backend, tmp_path, 
     for name in ("home/private", "home/tools/tool", "home/tools/key", "home/work/own", "public"):
         files.write_text(tmp_path / name, f"{name}\n")
     home = tmp_path / "home"
-    policy = sandbox.Policy((home, home / "tools/key"), (home / "tools",), (home / "work",))
+    shown = (home / "tools", tmp_path / "public")
+    policy = sandbox.Policy((home, home / "tools/key"), shown, (home / "work",))
     script = "cat ../private ../tools/* own ../../public; touch new ../tools/new ../../new"
     done = process.run([*backend(policy, home / "work"), "--", "sh", "-c", script])
     assert done.stdout.split() == ["home/tools/tool", "home/work/own", "public"]

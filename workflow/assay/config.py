@@ -158,6 +158,7 @@ class Arm(Section):
     agent: Literal["codex", "managed", "intendant", "command"] = "managed"
     model: Text | None = None
     reasoning_effort: Text | None = None
+    context_window: Count | None = None  # None: the model's own
     instructions: UserPath | None = None
     script: Literal["fission", "serial", "partial"] | None = None
     command: list[str] = []

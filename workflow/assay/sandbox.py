@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,18 +72,32 @@ class Policy:
         """
         rules = self.rules()
         reopened = [path for path, access in rules.items() if access == "read"]
-        omitted = {p for p in rules if rules[p] == "deny" and any(p in r.parents for r in reopened)}
+        omitted = {p for p in rules if rules[p] == "deny" and _holds_any(p, reopened)}
         table = {":minimal" if omitted else ":root": "read"}
         if omitted:
-            table |= {str(path): "read" for path in _all_but(Path("/"), omitted)}
+            named = (path.resolve() for path in self.readable if path.exists())
+            open_anyway = [path for path in named if not rules.keys() & {path, *path.parents}]
+            listed = set(_all_but(Path("/"), omitted))
+            listed |= {
+                path
+                for path in open_anyway
+                if not listed.intersection(path.parents) and not _holds_any(path, omitted)
+            }
+            table |= {str(path): "read" for path in sorted(listed)}
         return table | {str(path): access for path, access in rules.items() if path not in omitted}
 
 
+def _holds_any(folder: Path, paths: Iterable[Path]) -> bool:
+    return any(folder in path.parents for path in paths)
+
+
 def _all_but(folder: Path, omitted: set[Path]) -> Iterator[Path]:
+    if folder in (Path("/tmp").resolve(), Path(tempfile.gettempdir()).resolve()):
+        return  # its entries come and go, and Codex refuses to mount its own among them
     for entry in sorted(folder.glob("*")):
         if entry in omitted or entry.is_symlink() or entry in KERNEL_FOLDERS:
             continue
-        if any(entry in path.parents for path in omitted):
+        if _holds_any(entry, omitted):
             yield from _all_but(entry, omitted)
         elif entry.is_dir() or entry.is_file():
             yield entry

@@ -13,7 +13,10 @@ RUN.summaries.append(
     lambda: polyglot_summary.lines(polyglot.OUT) if RUN.planned("aggregate") else []
 )
 
-ONE_TRIAL = {"arm": "|".join(map(re.escape, POLYGLOT.plan.arms)), "trial": "[1-9][0-9]*"}
+ONE_TRIAL = {
+    "arm": "|".join(map(re.escape, POLYGLOT.plan.arms)),
+    "trial": "[1-9][0-9]*",
+}
 
 
 rule assemble_repo:
@@ -126,9 +129,17 @@ rule aggregate:
     input:
         POLYGLOT.aggregate_needs,
     output:
-        score="results/polyglot/score.json",
+        score=report(
+            "results/polyglot/score.json",
+            caption="../report/polyglot.rst",
+            category="Agent trials",
+        ),
         parquet="results/polyglot/trials.parquet",
-        csv="results/polyglot/trials.csv",
+        csv=report(
+            "results/polyglot/trials.csv",
+            caption="../report/trials.rst",
+            category="Agent trials",
+        ),
         receipt="results/polyglot/receipt.json",
     log:
         "results/logs/aggregate.log",

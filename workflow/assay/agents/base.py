@@ -27,6 +27,7 @@ class Assignment:
     max_tokens: int | None = None
     instructions: str | None = None
     command: tuple[str, ...] = ()
+    context_window: int | None = None  # None: the model's own
 
 
 class Agent(Protocol):

@@ -62,6 +62,7 @@ class ArmPlan:
             "model": self.model,
             "provider": self.settings.provider.base_url if served else None,
             "reasoning_effort": self.arm.reasoning_effort,
+            "context_window": self.arm.context_window,
             "instructions": self.instructions and files.digest_json(self.instructions),
             "command": self.arm.command,
             "script": [self.script, self.task.reference_digest] if self.rehearsal else None,
@@ -100,6 +101,8 @@ class ArmPlan:
         if not self.command:
             launch.require_credentials(self.settings)
         launch.require_sandbox(self.settings)
+        if self.arm.agent == "intendant" and self.settings.sandbox.required:
+            _require_nested_sandbox()
 
     @cached_property
     def _expected(self) -> dict[str, Program | None]:
@@ -131,6 +134,16 @@ class ArmPlan:
             ):
                 return False
         return True
+
+
+def _require_nested_sandbox() -> None:
+    from assay.intendant import confine
+
+    if not confine.possible():
+        raise Blocked(
+            "sandboxes do not nest here, so under Intendant a live agent could read the solution. "
+            "Accept that with --config 'sandbox={required: false}'."
+        )
 
 
 class Plan:

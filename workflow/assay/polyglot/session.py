@@ -85,6 +85,7 @@ def _assignment(
         timeout_s=plan.settings.polyglot.timeout_s,
         max_tokens=plan.settings.polyglot.max_tokens,
         instructions=plan.instructions,
+        context_window=plan.arm.context_window,
         command=plan.command.argv if plan.command else (),
     )
 
