@@ -38,7 +38,8 @@ class _Stream:
     message: str | None = None
     completed: bool = False
     failure: str | None = None
-    retrying: str | None = None  # an error that nothing has followed
+    error: str | None = None  # the latest one that Codex went on to retry
+    worked: bool = False
 
 
 def run(
@@ -90,18 +91,19 @@ def _watch(
 def _read(events: Path) -> _Stream:
     stream = _Stream()
     for event in _events(events):
-        stream.retrying = None
         match event:
             case {"type": "thread.started", "thread_id": thread_id}:
                 stream.thread_id = thread_id
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
-                stream.message = text
+                stream.message, stream.worked = text, True
+            case {"type": "item.started"}:
+                stream.worked = True
             case {"type": "turn.completed"}:
                 stream.completed, stream.usage = True, event.get("usage")
             case {"type": "turn.failed"}:
                 stream.failure = dig(event, "error", "message") or "the turn failed"
             case {"type": "error", "message": text}:
-                stream.retrying = text
+                stream.error = text
     return stream
 
 
@@ -118,8 +120,8 @@ def _judge(result: int | Ending, stream: _Stream, stderr: Path) -> Ending:
         return service_failure(stream.failure)
     if stream.completed:
         return Ending(Outcome.FINISHED)
-    if stream.retrying:
-        return service_failure(stream.retrying)
+    if stream.error and not stream.worked:  # the time went on retries
+        return service_failure(stream.error)
     if isinstance(result, Ending):
         return result
     return Ending(

@@ -1,0 +1,111 @@
+"""What the supervisor costs: the pause around a rewind, and a session against plain Codex."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from assay import launch, sandbox, scratch
+from assay.agents import codex, managed
+from assay.agents.base import Agent, Assignment, Ending, Outcome
+from assay.codex.endpoint import Endpoint
+from assay.config import Settings
+from assay.rehearsal import MODEL
+from assay.rehearsal.reply import Reply, Script, call, say, shell
+from assay.rehearsal.request import Request
+from assay.rehearsal.server import serve
+from assay.worksite import Site
+from benchmarks.common import Row
+
+REPEATS = 5
+CALLS = 50
+WINDOW = 19_500
+PRIMER = "The numbers were printed."
+
+
+def measure() -> list[Row]:
+    pause = statistics.median(_rewind_pause() for _ in range(REPEATS))
+    pairs = [(_session(codex.run), _session(managed.run)) for _ in range(REPEATS)]
+    plain, supervised = map(statistics.median, zip(*pairs, strict=True))
+    ratio = supervised / plain
+    return [
+        Row(
+            "A rewind, with the start of its recovery turn",
+            pause,
+            "s",
+            "< 1",
+            pause < 1,
+            f"median of {REPEATS}; the model's own time is left out",
+        ),
+        Row(
+            f"A {CALLS}-call session, supervised over plain Codex",
+            ratio,
+            "x",
+            "<= 1.2",
+            ratio <= 1.2,
+            f"{supervised:.2f} s against {plain:.2f} s; medians of {REPEATS} alternating runs",
+        ),
+    ]
+
+
+@contextmanager
+def _assignment(script: Script) -> Iterator[tuple[Assignment, list[Request]]]:
+    with scratch.folder("benchmark") as root, serve(script) as server:
+        site = Site(root)
+        site.create()
+        assignment = Assignment(
+            prompt="Work.",
+            workspace=site.workspace,
+            logs=site.logs,
+            codex_home=site.codex_home,
+            scratch=root,
+            endpoint=Endpoint(MODEL, server.base_url),
+            programs={"codex": sandbox.CODEX},
+            env=launch.environment(site),
+            policy=launch.policy(site, Settings()),
+            timeout_s=600,
+        )
+        yield assignment, server.requests
+
+
+def _require_finished(ending: Ending) -> None:
+    if ending.outcome is not Outcome.FINISHED:
+        raise RuntimeError(f"the session did not finish: {ending.detail}")
+
+
+def _session(agent: Agent) -> float:
+    def script(request: Request) -> Reply:
+        return shell("echo ok") if len(request.exchanges) < CALLS else say("Done.")
+
+    with _assignment(script) as (assignment, _):
+        started = time.perf_counter()
+        _require_finished(agent(assignment))
+        return time.perf_counter() - started
+
+
+def _flood_then_rewind(request: Request) -> Reply:
+    if not request.exchanges and PRIMER not in request.text:
+        return shell("seq 20000", max_output_tokens=100_000)
+    if "exec_command" in request.tools or request.calls_to("rewind_context"):
+        return say("Done.")
+    anchor = {"item_id": request.exchanges[0].call_id, "position": "before"}
+    return call("rewind_context", anchor=anchor, reason="noise", primer=PRIMER)
+
+
+def _rewind_pause() -> float:
+    """Seconds that the model waits, from its over-limit answer to the first rewound request."""
+    with (
+        _assignment(_flood_then_rewind) as (assignment, requests),
+        managed.open_session(assignment, window=WINDOW) as session,
+    ):
+        session.send("Count.")
+        session.send("Go on.")
+        ending = session.wait()
+    _require_finished(ending)
+    if (ending.facts["rewinds"], ending.facts["forced_rewinds"]) != (1, 0):
+        raise RuntimeError(f"expected one rewind by the model, and got {ending.facts}")
+    return sum(
+        later.received_at - (earlier.answered_at or earlier.received_at)
+        for earlier, later in itertools.pairwise(requests[1:])
+    )
