@@ -1,4 +1,4 @@
-"""assay: three harnesses as file targets. Settings are in config/config.yaml."""
+# Three harnesses as file targets. The settings are in config/config.yaml.
 
 
 include: "workflow/rules/common.smk"
