@@ -1,47 +1,15 @@
-import math
-
 from assay.stress import closing as stress_closing
 from assay.stress import plan as stress
+from assay.stress.jobs import Jobs as StressJobs
 from assay.stress.plan import Lane
 
-with RUN.checking():
-    STRESS = stress.Plan(SETTINGS)
-
-# A lane's turns can each take their whole time limit; a rehearsal takes seconds.
-STRESS_TURN_MINUTES = (
-    2 if STRESS.rehearsal else math.ceil(STRESS.options.turn_timeout_s / 60)
-)
-
-
-def stress_inputs(lane):
-    return lambda _: [
-        *STRESS.program_records(lane),
-        *RUN.stale(lane.record, STRESS.recipe(lane)),
-    ]
-
-
-def run_stress_lane(lane, log):
-    from assay.stress import lanes
-
-    with RUN.job(log):
-        lanes.run(STRESS, lane)
-        RUN.mark(lane.record, STRESS.recipe(lane))
-
-
-def write_stress_verdict(log):
-    from assay.stress import verdict
-
-    with RUN.job(log):
-        # A failed gate stays unmarked, so that a rerun judges it again and exits the same way.
-        RUN.flag(problem := verdict.write(STRESS))
-        for output in () if problem else (stress.SUMMARY, stress.RECEIPT):
-            RUN.mark(output, STRESS.verdict_recipe())
+STRESS = StressJobs(RUN)
 
 
 rule stress_vanilla:
     """Give plain Codex the long output, under a low limit for its own compaction."""
     input:
-        stress_inputs(Lane.VANILLA),
+        lambda _: STRESS.lane_inputs(Lane.VANILLA),
     output:
         lane=Lane.VANILLA.record,
     log:
@@ -49,16 +17,16 @@ rule stress_vanilla:
     threads: 1
     resources:
         mem_mb=1000,
-        runtime=5 + STRESS_TURN_MINUTES * (1 + STRESS.options.vanilla_resume_turns),
-        live_sessions=int(not STRESS.rehearsal),
+        runtime=STRESS.minutes(1 + SETTINGS.context_stress.vanilla_resume_turns),
+        live_sessions=int(not STRESS.plan.rehearsal),
     run:
-        run_stress_lane(Lane.VANILLA, log)
+        STRESS.run_lane(Lane.VANILLA, log)
 
 
 rule stress_measure:
     """Measure the managed baseline and the long output's size, which fix the window."""
     input:
-        stress_inputs(Lane.MEASURE),
+        lambda _: STRESS.lane_inputs(Lane.MEASURE),
     output:
         lane=Lane.MEASURE.record,
     log:
@@ -66,16 +34,16 @@ rule stress_measure:
     threads: 1
     resources:
         mem_mb=1000,
-        runtime=5 + STRESS_TURN_MINUTES,
-        live_sessions=int(not STRESS.rehearsal),
+        runtime=STRESS.minutes(1),
+        live_sessions=int(not STRESS.plan.rehearsal),
     run:
-        run_stress_lane(Lane.MEASURE, log)
+        STRESS.run_lane(Lane.MEASURE, log)
 
 
 rule stress_managed:
     """Give supervised Codex the long output, then ask for `pwd` and its status."""
     input:
-        stress_inputs(Lane.MANAGED),
+        lambda _: STRESS.lane_inputs(Lane.MANAGED),
         rules.stress_measure.output.lane,
     output:
         lane=Lane.MANAGED.record,
@@ -84,18 +52,16 @@ rule stress_managed:
     threads: 1
     resources:
         mem_mb=1500,
-        runtime=5 + 3 * STRESS_TURN_MINUTES,
-        live_sessions=int(not STRESS.rehearsal),
+        runtime=STRESS.minutes(3),
+        live_sessions=int(not STRESS.plan.rehearsal),
     run:
-        run_stress_lane(Lane.MANAGED, log)
+        STRESS.run_lane(Lane.MANAGED, log)
 
 
 rule stress_verdict:
     """Compute the seven checks from the lanes' rollouts and rewind records."""
     input:
-        [lane.record for lane in STRESS.lanes],
-        lambda _: RUN.stale(stress.SUMMARY, STRESS.verdict_recipe()),
-        lambda _: RUN.stale(stress.RECEIPT, STRESS.verdict_recipe()),
+        lambda _: STRESS.verdict_inputs(),
     output:
         summary=report(
             stress.SUMMARY,
@@ -112,13 +78,13 @@ rule stress_verdict:
         mem_mb=500,
         runtime=5,
     run:
-        write_stress_verdict(log)
+        STRESS.write_verdict(log)
 
 
 TARGETS.append(stress.SUMMARY)
 RUN.intents |= {
-    f"stress_{lane}": lambda _, lane=lane: STRESS.intent(lane) for lane in Lane
+    f"stress_{lane}": lambda _, lane=lane: STRESS.plan.intent(lane) for lane in Lane
 }
 RUN.summaries.append(
-    lambda: stress_closing.lines() if RUN.planned("stress_verdict") else []
+    lambda: stress_closing.close(STRESS.plan) if RUN.planned("stress_verdict") else []
 )

@@ -32,13 +32,9 @@ class Fission:
         self.branches: list[Branch] = []
         for index in range(min(MAX_BRANCHES, len(components))):
             names = components[index::MAX_BRANCHES]
-            scope = [
-                f"{name}/" if (reference / name).is_dir() else name for name in names
-            ]
+            scope = [f"{name}/" if (reference / name).is_dir() else name for name in names]
             goal = f"Write share {index + 1} of the rehearsed solution."
-            self.branches.append(
-                Branch(scope, Writer(goal, overlay.commands(reference, names)))
-            )
+            self.branches.append(Branch(scope, Writer(goal, overlay.commands(reference, names))))
 
     def __call__(self, request: Request) -> Reply:
         """Answer as a branch, as the parent, or alone where fission is not to be had."""
@@ -60,9 +56,7 @@ class Fission:
         # An import may quote a charter to the parent, but only the parent calls fission_control.
         if request.calls_to("fission_control"):
             return None
-        return next(
-            (each for each in self.branches if _has_goal(request, each.writer)), None
-        )
+        return next((each for each in self.branches if _has_goal(request, each.writer)), None)
 
     def _charters(self) -> Iterator[dict[str, object]]:
         for branch in self.branches:
@@ -79,9 +73,7 @@ class Fission:
             for each in request.calls_to("fission_control")
             if "still_running" not in (each.output or "")
         }
-        for step in [
-            (op, session) for op in ("wait", "import") for session in sessions
-        ]:
+        for step in [(op, session) for op in ("wait", "import") for session in sessions]:
             if step not in done:
                 return call(
                     "fission_control",
@@ -94,9 +86,7 @@ class Fission:
         if over_mcp and not request.calls_to("exec_command"):
             return shell(" && ".join(self._copies()))
         if sessions and not request.calls_to("claim_fission_canonical"):
-            return call(
-                "claim_fission_canonical", group_id=group, branch_session_id=sessions[0]
-            )
+            return call("claim_fission_canonical", group_id=group, branch_session_id=sessions[0])
         return say("Every branch is imported. This was a scripted rehearsal.")
 
     def _copies(self) -> Iterator[str]:

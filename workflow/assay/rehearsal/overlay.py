@@ -26,9 +26,7 @@ def components(reference: Path, first: Sequence[str] = ()) -> list[str]:
             f"{reference} holds {size / 2**20:.0f} MiB, and a rehearsal carries at most "
             f"{MAX_REFERENCE_BYTES // 2**20} MiB.\nRemove build products and data from it."
         )
-    names = [
-        _component(entry) for entry in sorted(entries, key=lambda e: "/" not in e.name)
-    ]
+    names = [_component(entry) for entry in sorted(entries, key=lambda e: "/" not in e.name)]
     return list(dict.fromkeys([name for name in first if name in names] + names))
 
 

@@ -22,9 +22,7 @@ def rewind(request: Request, primer: str, before: str | None = None) -> Reply:
         (m.index for m in request.messages if m.text.startswith(RECOVERY_TAG)),
         default=0,
     )
-    done = {
-        each.name: each.output or "" for each in request.exchanges if each.index > since
-    }
+    done = {each.name: each.output or "" for each in request.exchanges if each.index > since}
     if "rewind_context" in done:
         return say("The rewind is requested.")
     if "list_rewind_anchors" not in done:
@@ -47,6 +45,4 @@ def _anchors(listing: str) -> dict[str, list[str]]:
     if "{" not in listing:
         return {}
     catalog, _ = json.JSONDecoder().raw_decode(listing, listing.index("{"))
-    return {
-        anchor["item_id"]: anchor["positions"] for anchor in catalog.get("anchors", [])
-    }
+    return {anchor["item_id"]: anchor["positions"] for anchor in catalog.get("anchors", [])}

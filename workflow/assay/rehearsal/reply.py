@@ -61,9 +61,7 @@ def events(request: Request, reply: Reply) -> list[Json]:
     stream: list[Json] = [{"type": "response.created", "response": identity}]
     stream += [{"type": "response.output_item.done", "item": item} for item in items]
     if not reply.drop_stream:
-        stream.append(
-            {"type": "response.completed", "response": identity | {"usage": usage}}
-        )
+        stream.append({"type": "response.completed", "response": identity | {"usage": usage}})
     return stream
 
 

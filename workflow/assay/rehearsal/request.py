@@ -74,9 +74,7 @@ class Request:
     @cached_property
     def tokens(self) -> int:
         """The size of all that a model would read."""
-        return count_tokens(
-            [self.body.get(key) for key in ("instructions", "tools", "input")]
-        )
+        return count_tokens([self.body.get(key) for key in ("instructions", "tools", "input")])
 
     @cached_property
     def text(self) -> str:
@@ -87,9 +85,7 @@ class Request:
     @cached_property
     def metadata(self) -> Json:
         """Codex's account of the turn that this request belongs to."""
-        encoded = (self.body.get("client_metadata") or {}).get(
-            "x-codex-turn-metadata", "{}"
-        )
+        encoded = (self.body.get("client_metadata") or {}).get("x-codex-turn-metadata", "{}")
         return dict(json.loads(encoded))
 
     @property

@@ -31,9 +31,7 @@ def serve(script: Script, *, keep_requests: bool = True) -> Iterator[Server]:
     server = Server()
 
     async def respond(http: web.Request) -> web.Response:
-        request = Request(
-            await http.json(), time.time(), None, http.headers.get("Authorization")
-        )
+        request = Request(await http.json(), time.time(), None, http.headers.get("Authorization"))
         if keep_requests:
             server.requests.append(request)
         try:
@@ -51,34 +49,27 @@ def serve(script: Script, *, keep_requests: bool = True) -> Iterator[Server]:
 async def _answer(script: Script, request: Request) -> web.Response:
     try:
         reply = await asyncio.to_thread(script, request)
-    except Exception:  # noqa: BLE001 (Codex shows the body, so a broken script names its fault)
+    except Exception:
         return _error(400, f"The script failed:\n{traceback.format_exc()}")
     await asyncio.sleep(reply.delay_s)
     if reply.http_status != web.HTTPOk.status_code:
         return _error(reply.http_status, f"Scripted HTTP {reply.http_status}")
     body = "".join(
-        f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
-        for event in events(request, reply)
+        f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events(request, reply)
     )
     return web.Response(text=body, content_type="text/event-stream")
 
 
 def _error(status: int, message: str) -> web.Response:
-    return web.json_response(
-        {"error": {"type": "scripted", "message": message}}, status=status
-    )
+    return web.json_response({"error": {"type": "scripted", "message": message}}, status=status)
 
 
 @contextmanager
 def _running(app: web.Application) -> Iterator[int]:
     """Run an application on an event loop of its own, and yield its port."""
     loop = asyncio.new_event_loop()
-    runner = web.AppRunner(
-        app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
-    )
-    thread = threading.Thread(
-        target=loop.run_forever, name="scripted-model", daemon=True
-    )
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    thread = threading.Thread(target=loop.run_forever, name="scripted-model", daemon=True)
 
     async def start() -> int:
         await runner.setup()

@@ -16,9 +16,7 @@ PARTIAL_COMPONENTS = 2
 def script_for(name: str, reference: Path, components: Sequence[str] = ()) -> Script:
     """The script `name` for a reference solution, taking its components in the order given."""
     if name not in SCRIPTS:
-        raise Refused(
-            f"there is no script named {name!r}.\nUse one of: {', '.join(SCRIPTS)}."
-        )
+        raise Refused(f"there is no script named {name!r}.\nUse one of: {', '.join(SCRIPTS)}.")
     names = overlay.components(reference, components)
     if name == "partial":
         names = names[:PARTIAL_COMPONENTS]

@@ -29,9 +29,7 @@ class Writer:
         if done >= len(self.commands):
             return say("The files are written. This was a scripted rehearsal.")
         command = f"{self.commands[done]} && echo rehearsal step {done + 1} done"
-        attempts = [
-            each for each in request.exchanges if each.arguments.get("cmd") == command
-        ]
+        attempts = [each for each in request.exchanges if each.arguments.get("cmd") == command]
         if len(attempts) >= MAX_ATTEMPTS:
             return say(f"Giving up on step {done + 1}:\n{attempts[-1].output}")
         return shell(command)

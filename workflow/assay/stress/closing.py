@@ -1,17 +1,23 @@
-"""What a run prints about the harness as it ends."""
+"""What a run says about the harness as it ends."""
 
 import json
 from pathlib import Path
+from typing import Any
 
-from assay import files
-from assay.stress.plan import SUMMARY
+from assay import files, freshness, trees
+from assay.stress.plan import RAW, RECEIPT, SUMMARY, Plan
 
 
-def lines() -> list[str]:
-    """The seven checks, with the reason for each that does not hold; nothing without a verdict."""
-    if not Path(SUMMARY).exists():
-        return []
-    summary = files.read_json(SUMMARY)
+def close(plan: Plan) -> list[str]:
+    """The verdict in a few lines. If a lane failed, an older verdict must not stand in for it."""
+    if not all(freshness.is_current(lane.record, plan.recipe(lane)) for lane in plan.lanes):
+        for path in (SUMMARY, RECEIPT):
+            Path(path).unlink(missing_ok=True)
+        trees.remove(Path(RAW))
+    return _lines(files.read_json(SUMMARY)) if Path(SUMMARY).exists() else []
+
+
+def _lines(summary: dict[str, Any]) -> list[str]:
     parameters, checks = summary["parameters"], summary["pass_fail"]
     kind = "rehearsal with a scripted model" if summary["rehearsal"] else parameters["model"]
     width = max(map(len, checks))

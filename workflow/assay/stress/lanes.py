@@ -6,14 +6,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from assay import files, launch, programs, rehearsal, store, trees
+from assay import files, launch, programs, rehearsal, store
 from assay.agents.base import Assignment, Ending, Outcome
 from assay.codex.endpoint import Endpoint
 from assay.status import Blocked
 from assay.stress import managed, script, trace, vanilla, workload
 from assay.stress.conversation import Conversation, Driver
 from assay.stress.geometry import Geometry
-from assay.stress.plan import RAW, RECEIPT, SUMMARY, Lane, Plan
+from assay.stress.plan import Lane, Plan
 from assay.worksite import Site
 
 UNSANDBOXED = "No sandbox could start here, so the model's commands ran without one."
@@ -21,7 +21,6 @@ UNSANDBOXED = "No sandbox could start here, so the model's commands ran without 
 
 def run(plan: Plan, lane: Lane) -> None:
     """Obtain a lane's session and write the record that names it."""
-    _withdraw_verdict()
     session = store.obtain(
         plan.slot(lane),
         partial(_work, plan, lane),
@@ -116,10 +115,3 @@ def _measured(ending: Ending, site: Site, line_count: int) -> Ending:
     else:
         geometry = Geometry(seen.requests[0].tokens, workload.estimated_tokens(line_count), False)
     return replace(ending, facts=ending.facts | {"geometry": asdict(geometry)})
-
-
-def _withdraw_verdict() -> None:
-    """If this job fails, the verdict on other sessions must not stand in for the new one."""
-    for path in (SUMMARY, RECEIPT):
-        Path(path).unlink(missing_ok=True)
-    trees.remove(Path(RAW))
