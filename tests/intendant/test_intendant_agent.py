@@ -133,7 +133,7 @@ def flood(request):
 
 
 def test_quiet_recovery_rounds_do_not_end_the_session(trial):
-    ending, given, _ = trial(flood, "A", {"window": 20_000, "pause_s": 1.5})
+    ending, given, _ = trial(flood, "A", {"pause_s": 1.5}, context_window=20_000)
     assert ending.outcome is Outcome.FINISHED, ending
     assert (given.workspace / "after").exists()
     assert len(list(given.logs.glob("context_rewinds/rewind-*.json"))) == 1
@@ -143,7 +143,7 @@ def test_recovery_that_intendant_gives_up_on_is_graded_as_a_crash(trial):
     def stubborn(request):
         return say("No.") if recovery.is_recovery(request) else flood(request)
 
-    ending, *_ = trial(stubborn, quirks={"window": 20_000})
+    ending, *_ = trial(stubborn, context_window=20_000)
     assert ending.outcome is Outcome.CRASHED
     assert "loop_error: managed context recovery made no progress" in ending.detail
 

@@ -33,7 +33,7 @@ class Session:
         self.thread = self.rollout = self.cut = None
         self.turns, self.used = [], 0
         config = tomllib.loads(Path(os.environ["CODEX_HOME"], "config.toml").read_text())
-        self.hard = self.quirks.get("window") or config.get("model_context_window", 272_000)
+        self.hard = config.get("model_context_window", 272_000)
         self.window = self.hard * 95 // 100
 
     def start(self, task):

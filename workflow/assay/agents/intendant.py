@@ -35,8 +35,9 @@ def run(assignment: Assignment) -> Ending:
     """Work on the prompt until the parent and every branch are done, or out of budget."""
     task_file = assignment.logs / "prompt.txt"
     files.write_text(task_file, assignment.prompt)
+    config = {"model_context_window": assignment.context_window}
     try:
-        with launch.running(prepare(assignment, "workspace-write"), task_file) as daemon:
+        with launch.running(prepare(assignment, "workspace-write", config), task_file) as daemon:
             ending = _watch(daemon, assignment)
             ending = replace(ending, facts={"port": daemon.port})
     except Blocked as problem:
