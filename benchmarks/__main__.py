@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-NAMES = ("sweep", "workflow", "grader", "supervisor")
+NAMES = ("sweep", "workflow", "grader", "supervisor", "rollout")
 
 
 @click.command()

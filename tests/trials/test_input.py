@@ -21,8 +21,7 @@ def test_a_windows_config_with_odd_paths_and_quoted_numbers_reads_like_a_clean_o
 
 
 def test_a_long_prompt_that_starts_with_a_dash_arrives_verbatim(study):
-    prompt = "--help $(id) {model} é\n" + "a line of the task\n" * 56_000
-    assert len(prompt) > 2**20
+    prompt = ("--help $(id) {model} é\n" + "a line of the task\n" * 56_000)[: 2**20]
     (study.task / "TASK.md").write_text(prompt)
     study.write_agent(f'cat "${{1:--}}" > "$DESK/got$#"\n{SOLVE}')
     arms = [study.arm("stdin"), study.arm("file", "{prompt_file}")]
@@ -33,6 +32,8 @@ def test_a_long_prompt_that_starts_with_a_dash_arrives_verbatim(study):
     assert (study.desk / "got0").read_text() == (study.desk / "got1").read_text() == prompt
     assert {r.body["model"] for r in server.requests if prompt in r.text} == {"codex", "managed"}
 
+    (study.task / "TASK.md").write_text(prompt + "!")
+    assert "Codex takes 1,048,576" in study.go(code=1)
     study.set(arms=[study.arm("a", "{prompt}")])
     assert "Use {prompt_file}" in study.go(code=1)
 

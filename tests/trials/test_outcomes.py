@@ -95,7 +95,7 @@ def test_without_a_sandbox_only_a_rehearsal_or_an_opt_out_goes_on(study):
     study.go()
     assert (study.score["total"], study.score["sandboxed"]) == (2, False)
     study.set({"sandbox": {"required": True}}, arms=[{"name": "a"}])
-    assert "no sandbox" in study.go().lower()
+    assert "without a sandbox" in study.go()
     assert (study.score["total"], study.score["sandboxed"]) == (2, False)
 
 
@@ -113,9 +113,9 @@ def test_time_to_pass_is_when_the_workspace_first_passed(study):
             (study.desk / f"{step}.seen").touch()
         assert run.wait() == 0
     timeline = study.json("results/polyglot/a/1/timeline.json")
-    assert [point["total"] for point in timeline["points"]] == [1, 2, 1]
-    assert timeline["time_to_pass_s"] == timeline["points"][1]["seconds"] > 0
+    assert [point["total"] for point in timeline["points"]] == [0, 1, 2, 1]
+    assert timeline["time_to_pass_s"] == timeline["points"][2]["seconds"] > 0
     study.go("--config", "polyglot={passing_total: 1}")
-    assert float(study.rows[0]["time_to_pass_s"]) == timeline["points"][0]["seconds"]
+    assert float(study.rows[0]["time_to_pass_s"]) == timeline["points"][1]["seconds"]
     study.go("--config", "polyglot={passing_total: 3}")
     assert study.json("results/polyglot/a/1/timeline.json")["time_to_pass_s"] is None

@@ -60,7 +60,8 @@ def _copy(
     target.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
         return [f"{target.name}: replaced by a link"]
-    left_out, room = [], MAX_TREE_BYTES
+    left_out: list[str] = []
+    room = MAX_TREE_BYTES
     for count, entry in enumerate(trees.walk(source, skip)):
         name = redactor.text(entry.name)
         if limited and count >= MAX_TREE_FILES:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -195,16 +195,16 @@ def run(
     stderr: Path | None = None,
 ) -> Done:
     """Run a command to its end. Its streams are files, so nothing can block on them."""
-    with ExitStack() as stack:
-        source, out, err = (
-            stack.enter_context(path.open("ab") if path else tempfile.TemporaryFile())
-            for path in (None, stdout, stderr)
-        )
+    with _stream(None) as source, _stream(stdout) as out, _stream(stderr) as err:
         source.write(stdin)
         source.seek(0)
         with Child(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err) as child:
             code = child.wait(timeout_s)
         return Done(code, "" if stdout else tail(out), "" if stderr else tail(err))
+
+
+def _stream(path: Path | None) -> IO[bytes]:
+    return path.open("ab") if path else tempfile.TemporaryFile()
 
 
 def tail(handle: IO[bytes], size: int = MAX_CAPTURE) -> str:

@@ -117,15 +117,15 @@ def _toolchains(home: Path, search_path: str) -> tuple[Path, ...]:
         for folder in folders
         if folder.name in ("bin", "shims") and folder.parent not in too_wide
     ]
-    known = (env["CARGO_HOME"], env["RUSTUP_HOME"], sys.prefix, sys.base_prefix, CODEX.parents[1])
-    paths = (*folders, *prefixes, *map(Path, known))
+    known = (env["CARGO_HOME"], env["RUSTUP_HOME"], sys.prefix, sys.base_prefix)
+    paths = (*folders, *prefixes, *map(Path, known), CODEX.parents[1])
     return tuple(dict.fromkeys(path for path in paths if path not in too_wide))
 
 
 def wrap(argv: Sequence[StrPath], policy: Policy, cwd: Path) -> list[str]:
     """The command line that runs `argv` in `cwd` under `policy`."""
     prefix = _bubblewrap if sys.platform == "linux" else _codex_sandbox
-    return [*prefix(policy, cwd.resolve()), "--", *map(os.fspath, argv)]
+    return [*prefix(policy, cwd.resolve()), "--", *map(str, argv)]
 
 
 def _bubblewrap(policy: Policy, cwd: Path) -> list[str]:

@@ -78,4 +78,5 @@ def _what_changed(slot: store.Slot) -> str:
     alike = [differences(other) for other in stored if other.keys() >= slot.definition.keys()]
     if not alike:
         return "none is stored yet"
-    return f"changed {', '.join(min(alike, key=len))}".replace("_", " ")
+    fewest = min(alike, key=len)
+    return f"changed {', '.join(fewest)}".replace("_", " ")

@@ -7,8 +7,8 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 NOT_SOURCE = frozenset({".git", ".intendant", ".snakemake", "__pycache__", ".DS_Store"})
 
@@ -26,7 +26,7 @@ class Entry:
     def executable(self) -> bool:
         return self.link is None and bool(self.info.st_mode & stat.S_IXUSR)
 
-    def open(self) -> BinaryIO:
+    def open(self) -> BufferedReader:
         # The flags hold even if the file has become a link or a FIFO since it was listed.
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         return open(os.open(os.path.basename(self.name), flags, dir_fd=self.folder_fd), "rb")
@@ -35,7 +35,7 @@ class Entry:
         if self.link is not None:
             return f"link:{self.link}"
         with self.open() as handle:
-            return hashlib.file_digest(handle, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(handle, "sha256").hexdigest()
 
 
 def walk(root: Path, skip: Collection[str] = NOT_SOURCE) -> Iterator[Entry]:

@@ -82,7 +82,7 @@ def _arm(arm: ArmPlan) -> str:
     arm.check()
     if arm.rehearsal:
         return f"a rehearsal (script {arm.script}), which spends nothing"
-    return f"live ({arm.arm.agent}, model {arm.model}); the model itself was not contacted"
+    return f"live ({arm.arm.agent}, model {arm.model or 'not named'}); the model itself was not contacted"
 
 
 def _stress(settings: Settings) -> str:

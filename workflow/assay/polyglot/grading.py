@@ -13,6 +13,7 @@ from assay.polyglot.verifier import Verifier
 from assay.status import Blocked, Status
 
 MAX_SNAPSHOTS = 200  # graded per trial; more are thinned evenly
+_starts: dict[tuple[str, str, int], Score] = {}  # all trials start alike, so one grade serves
 
 
 def check_task(verifier: Verifier) -> dict[str, float | None]:
@@ -64,7 +65,8 @@ def grade_trial(verifier: Verifier, session: SessionRecord, out: Path) -> bool:
     score.write(out / Score.file_name)
     files.write_json(out / BranchScores.file_name, BranchScores(branches).model_dump(mode="json"))
     timeline.write(out / Timeline.file_name)
-    return all(item.total is not None for item in (score, *branches.values(), *timeline.points))
+    totals = [item.total for item in (score, *branches.values())]
+    return None not in totals + [point.total for point in timeline.points]
 
 
 class _Grader:
@@ -83,10 +85,12 @@ class _Grader:
         return self._grade(self._finals[tree], partial(trees.copy, path))
 
     def history(self, ended_at: float) -> list[tuple[float, str, Score]]:
-        """Each change after the untouched start, ending on each tree's final state."""
+        """The untouched start and each change, ending on each tree's final state."""
         taken = snapshots.read(self._folder)
         last = {snapshot.tree: snapshot for snapshot in taken}
-        changes = [s for s in taken[1:] if s is not last[s.tree]]
+        for start in taken[:1]:
+            self._grade(start.digest, partial(start.restore, self._folder), shared=True)
+        changes = [s for s in taken if s is not last[s.tree]]
         changes = changes[:: math.ceil(len(changes) / MAX_SNAPSHOTS) or 1] + list(last.values())
         states = [
             (s.at, s.tree, self._grade(s.digest, partial(s.restore, self._folder))) for s in changes
@@ -96,9 +100,13 @@ class _Grader:
                 states.append((ended_at, tree, self._scores[digest]))
         return sorted(states, key=lambda state: state[0])
 
-    def _grade(self, digest: str, fill: Callable[[Path], object]) -> Score:
+    def _grade(self, digest: str, fill: Callable[[Path], object], shared: bool = False) -> Score:
+        key = digest, self._verifier.task.grader_digest, self._verifier.seed
         if digest not in self._scores:
-            self._scores[digest] = self._verifier.grade(fill)
+            known = _starts.get(key) if shared else None
+            self._scores[digest] = known or self._verifier.grade(fill)
+        if shared and self._scores[digest].total is not None:
+            _starts[key] = self._scores[digest]
         return self._scores[digest]
 
 

@@ -123,9 +123,9 @@ class Jobs:
         return None
 
     def _aggregate_recipe(self) -> object:
-        beside = [OUT / name for name in ("trials.csv", "trials.parquet", "receipt.json")]
+        beside = [f"{OUT}/{name}" for name in ("trials.csv", "trials.parquet", "receipt.json")]
         prices = self.plan.settings.model_dump(include={"prices"})
-        return [prices, {str(path): _digest(path) for path in (*self.records(), *beside)}]
+        return [prices, {path: _digest(path) for path in (*self.records(), *beside)}]
 
     def _prune(self) -> None:
         """Drop the folders of trials that the settings no longer name. The store keeps them."""

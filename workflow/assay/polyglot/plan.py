@@ -17,6 +17,7 @@ from assay.polyglot import task as tasks
 from assay.programs import Program
 from assay.status import Blocked, Refused
 
+MAX_CODEX_PROMPT = 2**20
 PROGRAMS = {
     "codex": ("codex",),
     "managed": ("codex",),
@@ -39,8 +40,8 @@ class ArmPlan:
         return self.settings.rehearses(self.arm)
 
     @property
-    def model(self) -> str:
-        return self.settings.model_of(self.arm) or "unknown"
+    def model(self) -> str | None:
+        return self.settings.model_of(self.arm)
 
     @property
     def script(self) -> str:
@@ -87,6 +88,11 @@ class ArmPlan:
 
     def check(self) -> None:
         """Raise if a session could not start."""
+        if not self.command and len(self.task.prompt) > MAX_CODEX_PROMPT:
+            raise Refused(
+                f"arm {self.arm.name}: the prompt has {len(self.task.prompt):,} characters, and "
+                f"Codex takes {MAX_CODEX_PROMPT:,}. Move some of it to a file in the skeleton."
+            )
         if self.rehearsal:
             if not self.task.reference.is_dir():
                 raise Refused(

@@ -92,11 +92,11 @@ def _assignment(
 
 @contextmanager
 def _endpoint(plan: ArmPlan) -> Iterator[Endpoint]:
-    effort = plan.arm.reasoning_effort
+    model, effort = plan.model or "", plan.arm.reasoning_effort
     if plan.command:
-        yield Endpoint(plan.model)
+        yield Endpoint(model)
     elif not plan.rehearsal:
-        yield launch.live_endpoint(plan.settings, plan.model, effort)
+        yield launch.live_endpoint(plan.settings, model, effort)
     else:
         from assay.rehearsal.server import serve  # aiohttp is slow to load
         from assay.rehearsal.tasks import script_for
