@@ -27,10 +27,12 @@ def test_long_prompt_with_a_dash_arrives_verbatim_beside_the_instructions(agent)
     prompt = '--help é "quoted" $HOME\r\n' + "x" * 1_000_000 + "\n"
     instructions = 'Say "less".\n\\ Be brief.'
     with rig(done, prompt=prompt, instructions=instructions) as (assignment, requests):
+        (assignment.workspace / "AGENTS.md").write_text("House rules.")
         assert agent(assignment).outcome is Outcome.FINISHED
     (request,) = requests
     assert (request.messages[-1].role, request.messages[-1].text) == ("user", prompt)
     assert [m.role for m in request.messages if instructions in m.text] == ["developer"]
+    assert "House rules." in request.text
 
 
 @both

@@ -30,8 +30,8 @@ def rewind(item_id, primer, position="before", **lists):
 
 
 def supervise(script, *prompts, window=WINDOW, eager=False, **changes):
-    with rig(script, **changes) as (assignment, requests):
-        options = {"window": window, "eager": eager, "extra": KEEP_OUTPUT}
+    with rig(script, context_window=window, **changes) as (assignment, requests):
+        options = {"eager": eager, "extra": KEEP_OUTPUT}
         with managed.open_session(assignment, **options) as session:
             for prompt in prompts:
                 session.send(prompt)
@@ -272,9 +272,10 @@ def test_model_that_will_not_rewind_is_forced_twice_and_then_stopped():
     assert "forced 2 of 2" in run.ending.notes[0]
 
 
-def test_window_with_no_eligible_anchor_ends_without_asking_the_model():
+def test_window_too_small_for_any_rewind_is_blocked_with_the_arithmetic():
     run = supervise(flooding(lambda _: say("No.")), "Flood.", window=12_000)
-    assert (run.ending.outcome, run.records) == (Outcome.CRASHED, [])
+    assert (run.ending.outcome, run.records) == (Outcome.BLOCKED, [])
+    assert "allows 11400 tokens" in run.ending.detail
     assert all("exec_command" in request.tools for request in run.requests)
 
 

@@ -24,7 +24,7 @@ def home_for(assignment: Assignment, extra: Mapping[str, object] | None = None) 
 def run(assignment: Assignment) -> Ending:
     """Work on the prompt until done or out of budget."""
     try:
-        home = home_for(assignment)
+        home = home_for(assignment, {"model_context_window": assignment.context_window})
     except Blocked as problem:
         return Ending(Outcome.BLOCKED, str(problem))
     return headless.run(

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from assay.agents.base import Assignment, Ending, Outcome
 from assay.agents.codex import home_for
-from assay.status import Blocked
+from assay.status import Problem
 from assay.supervisor import backend
 from assay.supervisor.session import Session
 
@@ -18,7 +18,7 @@ def open_session(
     eager: bool = False,
     extra: Mapping[str, object] | None = None,
 ) -> Iterator[Session]:
-    """A session that has not been sent the prompt. `window` defaults to the model's own.
+    """A session that has not been sent the prompt. `window` overrides the assignment's.
 
     A turn that ends at high pressure is recovered at once if `eager`, else by the next message.
     """
@@ -29,7 +29,7 @@ def open_session(
         scratch=assignment.scratch,
         timeout_s=assignment.timeout_s,
         max_tokens=assignment.max_tokens,
-        window=window,
+        window=window or assignment.context_window,
         eager=eager,
     )
     home = home_for(assignment, {**backend.SETTINGS, **(extra or {})})
@@ -43,5 +43,5 @@ def run(assignment: Assignment) -> Ending:
         with open_session(assignment) as session:
             session.send(assignment.prompt)
             return session.wait()
-    except Blocked as problem:
+    except Problem as problem:
         return Ending(Outcome.BLOCKED, str(problem))

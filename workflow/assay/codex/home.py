@@ -29,6 +29,8 @@ SETTINGS = {
     # A login shell would reset PATH, and a snapshot would write the environment to disk.
     "allow_login_shell": False,
     "features.shell_snapshot": False,
+    # Codex would look for a project root in every parent folder, with a sandbox for each look.
+    "project_root_markers": [],
 }
 
 

@@ -70,8 +70,8 @@ class Backend:
         self.changed = threading.Condition()
         self.ending: Ending | None = None
         self.counts: Counter[str] = Counter()
-        self._catalog = Catalog.read(home)
-        listed = self._catalog.context_window(terms.model)
+        self._catalog = Catalog.read(home, terms.model)
+        listed = self._catalog.context_window
         if not listed and (terms.window or 0) > UNLISTED_WINDOW:
             raise Refused(
                 f"{terms.model} is not in Codex's catalog, so Codex would compact it before a "

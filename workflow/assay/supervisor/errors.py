@@ -15,3 +15,7 @@ class ContextExhaustedError(Exception):
 
 class ContextOverflowError(TurnFailedError):
     """The provider found a request too large."""
+
+
+class WindowTooSmallError(ContextExhaustedError):
+    """Not even a rewind to the prompt leaves headroom: a fault of the settings, not the model."""

@@ -13,7 +13,7 @@ from assay.supervisor import anchors, messages
 from assay.supervisor import history as histories
 from assay.supervisor.anchors import Anchor, Cut
 from assay.supervisor.backend import Backend
-from assay.supervisor.errors import ContextExhaustedError, ToolError
+from assay.supervisor.errors import ContextExhaustedError, ToolError, WindowTooSmallError
 from assay.supervisor.history import History
 from assay.supervisor.journal import now
 from assay.supervisor.ledger import Group
@@ -89,7 +89,13 @@ class Context:
 
     def force(self) -> None:
         """Choose a rewind for a model that will not."""
-        cut = anchors.fallback(self.anchors(), self._backend.window)
+        window, baseline = self._backend.window, self.history[0].tokens
+        if not window.has_headroom(baseline):
+            raise WindowTooSmallError(
+                f"a window of {window.hard} allows {window.effective} tokens, but the prompt and "
+                f"tools take {baseline} and a rewind needs {HEADROOM} more. Raise context_window."
+            )
+        cut = anchors.fallback(self.anchors(), window)
         if cut is None:
             raise ContextExhaustedError(f"no anchor leaves {HEADROOM} tokens of headroom")
         if self._forced == MAX_FORCED:

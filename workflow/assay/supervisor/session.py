@@ -12,7 +12,7 @@ from assay.outcome import Ending, Outcome
 from assay.supervisor import tools
 from assay.supervisor.backend import Backend, Terms
 from assay.supervisor.conversation import Conversation
-from assay.supervisor.errors import ContextExhaustedError, TurnFailedError
+from assay.supervisor.errors import ContextExhaustedError, TurnFailedError, WindowTooSmallError
 from assay.supervisor.fission import Fission
 from assay.supervisor.ledger import State
 from assay.supervisor.thread import Thread
@@ -86,6 +86,8 @@ class Session:
                 parent.work()
             except TurnFailedError as error:
                 backend.halt(service_failure(str(error)))
+            except WindowTooSmallError as error:
+                backend.halt(Ending(Outcome.BLOCKED, str(error)))
             except ContextExhaustedError as error:
                 backend.halt(Ending(Outcome.CRASHED, f"the context stayed full: {error}"))
             with backend.changed:
