@@ -42,8 +42,8 @@ def test_children_left_behind_are_ended_and_not_waited_for(measure, tmp_path):
 
 
 def test_time_out_ends_a_subject_that_ignores_sigterm(measure, tmp_path):
-    ended = measure("trap '' TERM; sleep 600 & echo $$ $!; wait", timeout_s=2)
-    assert (ended.elapsed_ms, ended.failure) == (None, "timed out after 2 s (tpot2.timeout_s)")
+    ended = measure("trap '' TERM; sleep 600 & echo $$ $!; wait", timeout_s=3)
+    assert (ended.elapsed_ms, ended.failure) == (None, "timed out after 3 s (tpot2.timeout_s)")
     pids = (tmp_path / "out").read_text().split()
     wait_until(lambda: [is_gone(pid) for pid in pids] == [True, True])
     assert measure("true").exit_code == 0

@@ -1,36 +1,34 @@
 """The sweep in words, for the end of a run and for the report. It reads only the result files."""
 
 import csv
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from assay import files, freshness, layout, receipt
+from assay import files, layout, receipt
 from assay.status import Status
-from assay.sweep import plan, statistics
-from assay.sweep.records import AXES
+from assay.sweep import plan
+from assay.sweep.records import AXES, MIN_TRIALS
 
 MAX_ROWS = 30
 
 
-def describes(sweep: plan.Plan) -> bool:
-    """Whether the table on disk is this sweep's."""
-    if not all(map(os.path.exists, (*sweep.program_records, *plan.TABULATED))):
-        return False
-    return freshness.is_current(plan.TABLE, sweep.table_recipe(sweep.provided))
-
-
-def lines() -> Iterator[str]:
+def lines(sweep: plan.Plan) -> Iterator[str]:
     """The subject, the table, the findings and where the files are."""
-    facts = receipt.entries(files.read_json(plan.RECEIPT), "fact")
+    if not sweep.is_tabulated():
+        return
+    verdict = receipt.validate(plan.RECEIPT)
+    if verdict.status is not Status.ADMITTED:
+        yield str(verdict)
+        return
+    fields = files.read_json(plan.RECEIPT)
+    facts = receipt.entries(fields, "fact")
     engine = "on the host" if facts["wasm4pm"] == "true" else "not on the host"
     yield f"tpot2 sweep of {facts['subject']} ({facts['origin']}); wasm4pm was {engine}."
     yield from _aligned(_rows(Path(plan.TABLE)))
     yield f"Fields: the first observed trial of {facts['trials']}. elapsed_ms: their median."
     yield from findings(layout.RESULTS)
     yield f"Files: {plan.TABLE}, {Path(plan.RECEIPT).parent}/"
-    verdict = receipt.validate(plan.RECEIPT)
-    yield f"Receipt: {verdict.status if verdict.status is Status.ADMITTED else verdict}"
+    yield f"Receipt: {verdict.status}; it records the sweep as {fields['status']}."
 
 
 def findings(results: Path) -> list[str]:
@@ -63,7 +61,7 @@ def findings(results: Path) -> list[str]:
 def _timing(axis: str, row: Mapping[str, str]) -> str:
     verdict = row[f"{axis}_timing"]
     if verdict == Status.UNKNOWN:
-        needed = f"{statistics.MIN_TRIALS} observed trials a cell"
+        needed = f"{MIN_TRIALS} observed trials a cell"
         return f"Timing along {axis}: UNKNOWN; telling it from noise takes {needed}."
     return f"Timing along {axis}: {verdict} (p = {row[f'{axis}_p']})."
 

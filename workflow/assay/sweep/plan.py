@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from assay import layout, programs
+from assay import freshness, layout, programs
 from assay.config import Settings
 from assay.sweep import subject
 from assay.sweep.subject import Subject
@@ -80,9 +80,8 @@ class Plan:
     def arguments(self, generations: object, population: object, trial: object) -> list[str]:
         """The verb and options of one search. lsp-max-cli has no seed."""
         seed = [] if self.program_records else ["--seed", str(trial)]
-        extra = [word.replace("{trial}", str(trial)) for word in self.options.args]
         sizes = ["--generations", str(generations), "--population-size", str(population)]
-        return ["search", *sizes, *seed, *map(os.path.expanduser, extra)]
+        return ["search", *sizes, *seed, *self._extra(trial)]
 
     def schema_recipe(self, program: Subject | None) -> object:
         """What the schema depends on."""
@@ -98,6 +97,28 @@ class Plan:
         inputs = [self._inputs(trial) for trial in range(1, self.options.trials + 1)]
         return [self.schema_recipe(program), self.options.model_dump(exclude={"subject"}), inputs]
 
+    def stale_schema(self) -> list[str]:
+        """The extra input that forces `capture_schema`, if it is due."""
+        return freshness.stale(SCHEMA, self.schema_recipe(self.expected))
+
+    def stale_search(self, point: Point) -> list[str]:
+        """The extra input that forces one `bench_cell` job, if it is due."""
+        return freshness.stale(point.path, self.search_recipe(self.expected, point))
+
+    def stale_tables(self) -> list[str]:
+        """The extra input that forces `tabulate_sweep`, if any of its files is off."""
+        recipe = self.table_recipe(self.expected)
+        return [now for path in TABULATED for now in freshness.stale(path, recipe)][:1]
+
+    def is_tabulated(self) -> bool:
+        """Whether the table on disk is this sweep's. A run that stops short leaves an older one."""
+        if not all(map(os.path.exists, (*self.program_records, *TABULATED))):
+            return False
+        return freshness.is_current(TABLE, self.table_recipe(self.provided))
+
     def _inputs(self, trial: int) -> object:
-        words = self.arguments("G", "P", trial)
-        return [words, [subject.argument_digest(word) for word in words[5:]]]
+        return [(word, subject.argument_digest(word)) for word in self._extra(trial)]
+
+    def _extra(self, trial: object) -> list[str]:
+        words = (word.replace("{trial}", str(trial)) for word in self.options.args)
+        return [os.path.expanduser(word) for word in words]

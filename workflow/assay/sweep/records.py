@@ -10,6 +10,7 @@ from assay import files
 from assay.status import Status
 
 AXES = ("generations", "population")
+MIN_TRIALS = 3  # observed in a cell, for its timings to be compared with another's
 
 
 class Cell(NamedTuple):

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, mean, median, stdev
 
-from assay.sweep.records import AXES, Search
+from assay.sweep.records import AXES, MIN_TRIALS, Search
 
 ALPHA = 0.05
-MIN_TRIALS = 3
 
 
 @dataclass(frozen=True)

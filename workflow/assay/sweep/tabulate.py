@@ -1,14 +1,14 @@
 """Turn the searches into the table, the Parquet file, the summary and the receipt."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from assay import files, receipt, tables
+from assay import files, freshness, receipt, tables
 from assay.status import Refused, Status
 from assay.sweep import fields, statistics, subject
-from assay.sweep.plan import RECEIPT, SCHEMA, SUMMARY, TABLE, TRIALS, Plan
+from assay.sweep.plan import RECEIPT, SCHEMA, SUMMARY, TABLE, TRIALS, VALIDATION, Plan
 from assay.sweep.records import AXES, Cell, Search, by_cell
 from assay.tables import Column, Row
 
@@ -31,8 +31,8 @@ TRIAL_COLUMNS = (
 )
 
 
-def write(plan: Plan) -> Refused | None:
-    """Write all four files. A sweep that observed nothing keeps its rows, but is refused."""
+def write(plan: Plan, flag: Callable[[Refused], None]) -> None:
+    """Write all four files. A sweep that observed nothing keeps its rows, but is flagged."""
     searches = [Search.load(Path(point.path)) for point in plan.points]
     cells = by_cell(searches)
     spreads = {cell: statistics.spread(trials) for cell, trials in cells.items()}
@@ -43,12 +43,19 @@ def write(plan: Plan) -> Refused | None:
     observed = sum(spread.observed > 0 for spread in spreads.values())
     _write_receipt(plan, searches, observed)
     receipt.require_valid(RECEIPT)
+    recipe = plan.table_recipe(plan.provided)
+    for path in (TABLE, TRIALS, SUMMARY):
+        freshness.mark(path, recipe)
     if observed:
-        return None
-    return Refused(
-        f"no cell of the sweep could be parsed: the first search {searches[0].reason!r}. "
-        "See results/logs/bench_cell/, and check tpot2.args."
-    )
+        freshness.mark(RECEIPT, recipe)  # without this mark, the next run refuses again
+    else:
+        cause = f"no cell of the sweep could be parsed: the first search {searches[0].reason}."
+        flag(Refused(f"{cause} See results/logs/bench_cell/, and check tpot2.args."))
+
+
+def validate() -> None:
+    """Keep the verdict on the receipt, or refuse."""
+    files.write_text(VALIDATION, f"{receipt.require_valid(RECEIPT)}\n")
 
 
 def _write_csv(path: str, rows: Sequence[Row]) -> None:
