@@ -187,3 +187,13 @@ def test_sandbox_that_fails_to_start_is_not_taken_for_the_programs_exit(grader, 
         vanishing.unlink()
         with pytest.raises(Blocked, match="could not be started"):
             stage.run(["true"], 60)
+
+
+def test_report_cannot_hand_its_work_to_python(grader, tmp_path):
+    write(tmp_path / "work/report/report.sh", "python3 -c 'print({})'")
+    assert grader.details(tmp_path / "work", "report")["failed"][0]["actual"] == "exit 127"
+
+
+def test_installed_python_packages_are_hidden_but_the_standard_library_is_not(stage):
+    assert stage.run(["python3", "-c", "import csv, decimal, json"], 60).succeeded
+    assert stage.run(["test", "-r", psutil.__file__], 60).succeeded != stage.sandboxed

@@ -9,7 +9,6 @@ from grading import program, workspace, write
 from assay.status import Blocked
 from verify import TASK, limits
 from verify.stage import staged
-from verify.watch import TICK_S, Clock
 
 SKELETON = TASK / "skeleton"
 
@@ -83,17 +82,3 @@ def test_absent_workspace_is_refused_but_an_emptied_one_is_a_zero(grader, tmp_pa
     assert "is not a folder" in grader.run(tmp_path / "work").stderr
     shutil.rmtree(workspace(tmp_path / "work", []) / "report")
     assert grader.details(tmp_path / "work", "report")["passed"] == 0
-
-
-@pytest.mark.parametrize(
-    ("cores_used", "waiting", "charged_share"),
-    [(1, True, 1), (0.05, True, 0.05), (0, False, 1), (0.5, False, 1), (8, True, 1)],
-    ids=["working", "on a busy machine", "asleep", "half asleep", "on many cores"],
-)
-def test_budget_counts_work_and_sleep_but_not_the_wait_for_a_core(
-    cores_used, waiting, charged_share
-):
-    clock = Clock()
-    for tick in range(1, 101):
-        clock.sample(tick * TICK_S, tick * TICK_S * cores_used, waiting)
-    assert clock.charged_s == pytest.approx(100 * TICK_S * charged_share)

@@ -6,7 +6,7 @@ CASE_S = 10.0
 BUILD_S = 300.0
 PIPELINE_S = 60.0
 OVERLOAD = 30
-"""However busy the machine, a run ends after this many times its budget by the wall clock."""
+"""After this many times its budget by the wall clock, a run that is still within it is BLOCKED."""
 STOPS = 3
 """After this many runs were ended at a limit, a component's other cases fail untried."""
 

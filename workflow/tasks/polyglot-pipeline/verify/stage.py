@@ -14,7 +14,7 @@ from typing import IO
 from assay import process, sandbox, scratch, trees
 from assay.status import Blocked
 from verify import TASK, limits, toolchain
-from verify.watch import Watch
+from verify.watch import STARVED, Watch
 from verify.workspace import Sources
 
 # The shell stays, so that the first process of the sandbox is ours and takes the rest with it.
@@ -104,6 +104,8 @@ class Stage:
         # The launcher itself was killed, which nothing inside the sandbox can do.
         if code is None or code < 0 or process.stopping.is_set():
             raise process.Interrupted
+        if watch.breach == STARVED:
+            raise Blocked(f"{STARVED}. Grade again when it is quieter.")
         if "started" not in said.splitlines():
             self.require_room()
             raise Blocked(f"a run could not be started ({said!r}). Grade again.")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from psutil import Process
 
 TICK_S = 0.4
+STARVED = "the machine is too busy to time a run"
 
 
 class Clock:
@@ -73,8 +74,10 @@ class Watch(threading.Thread):
     def _check(self, family: list["Process"]) -> str | None:
         cpu_s, memory, waiting = _usage(family)
         self._clock.sample(time.monotonic() - self._began, cpu_s, waiting)
-        if max(self._clock.charged_s, self._clock.wall_s / limits.OVERLOAD) > self._budget_s:
+        if self._clock.charged_s > self._budget_s:
             return f"still running after {self._budget_s:g} s"
+        if self._clock.wall_s > self._budget_s * limits.OVERLOAD:
+            return STARVED
         if memory > limits.MEMORY_BYTES:
             return f"more than {limits.MEMORY_BYTES // limits.MIB} MiB of memory"
         if _size(self._folder) > limits.FOLDER_BYTES:

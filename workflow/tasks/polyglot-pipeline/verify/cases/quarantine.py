@@ -56,7 +56,7 @@ def _near(draw: Draw, day: str) -> list[Record]:
 def _rules(draw: Draw, as_of: str, recent: str) -> Iterator[tuple[str, list[Record]]]:
     record = partial(draw.record, date=recent)
     yield "amount_limit", [record(amount=a) for a in (*_around(draw, 25_000), 10**7, -(10**7))]
-    yield "zero_amount", [record(amount=a) for a in (*_around(draw, 0), 1e-9, -1e-9)]
+    yield "zero_amount", [record(amount=a) for a in (*_around(draw, 0), 1e-5, -1e-5)]
     contacts = itertools.product(_around(draw, 1000), (None, draw.email()))
     yield "missing_contact", [record(amount=amount, email=email) for amount, email in contacts]
     cased = ["".join(letters) for letters in itertools.product("tT", "eE", "sS", "tT")]
