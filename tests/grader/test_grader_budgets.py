@@ -6,6 +6,8 @@ import sys
 from dataclasses import replace
 
 import pytest
+
+from assay.status import Blocked
 from verify import limits
 from verify.case import HERE, STDOUT, Battery, Case
 from verify.cases import dedup, normalizer, report
@@ -13,8 +15,6 @@ from verify.draw import Draw
 from verify.stage import staged
 from verify.trial import run_battery
 from verify.watch import TICK_S, Clock
-
-from assay.status import Blocked
 
 SLOW_CAT = ["bash", "-c", 'sleep "$0"; cat "$1"']
 
