@@ -22,6 +22,7 @@ from codex_rig import (
 )
 from harness import wait_until
 
+from assay import sandbox
 from assay.agents import managed
 from assay.agents.base import Outcome
 from assay.codex import rollout
@@ -49,6 +50,11 @@ def gather(group, name):
     while result((yield control(group, "wait", name)))["outcome"] == "still_running":
         pass
     return result((yield control(group, "import", name)))
+
+
+def if_fenced(trespass):
+    """Without a sandbox a trespass would succeed, and spoil the other tests' session."""
+    return trespass if sandbox.available() else ""
 
 
 def ledger_of(assignment):
@@ -87,7 +93,7 @@ def four(tmp_path_factory):
         scopes = {"fenced": ["a", "new/deep/"], "failing": ["b/"], "reader": []}
         group = result((yield spawn(**scopes, clashing=["notes.txt", "made.txt", "unused.txt"])))
         meddle = f"echo x > '{group['branches'][0]['worktree_path']}/a/meddled'"
-        yield shell(f"printf 'first\\nparent\\nthird\\n' > notes.txt; {meddle}")
+        yield shell(f"printf 'first\\nparent\\nthird\\n' > notes.txt; {if_fenced(meddle)}")
         for name in ("fenced", "failing", "clashing", "reader"):
             seen[f"{name} import"] = yield from gather(group, name)
         seen["again"] = result((yield control(group, "import", "clashing")))
@@ -100,7 +106,7 @@ def four(tmp_path_factory):
         parent,
         fenced=branch(
             f"cat a/draft.txt b/two.txt {hidden}/solution; git status --short; rm a/one.txt; "
-            f"echo é > 'new/deep/é f'; for f in {escapes}; do echo BAD >> $f; done"
+            f"echo é > 'new/deep/é f'; for f in {if_fenced(escapes)}; do echo BAD >> $f; done"
         ),
         failing=branch("echo partial > b/partial.txt", Reply(http_status=500)),
         clashing=branch("printf 'first\\nbranch\\nthird\\n' > notes.txt; echo made > made.txt"),

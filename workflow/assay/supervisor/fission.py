@@ -4,6 +4,7 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -117,7 +118,8 @@ class Fission:
         trees = worktree.create(self._repo, self._workspace, suffix[:8], requests)
         note = f"You are now a branch of {group_id}. Your charter follows."
         history = parent.thread.snapshot({call_id: note}, "The result went to the parent.")
-        workers = [self._worker(group_id, tree, history) for tree in trees]
+        with ThreadPoolExecutor(len(trees)) as pool:  # starting a thread is mostly waiting
+            workers = list(pool.map(functools.partial(self._worker, group_id, history), trees))
         branches = tuple(
             Branch(
                 session_id=worker.conversation.session_id,
@@ -136,7 +138,7 @@ class Fission:
             self._backend.start(functools.partial(self._live, worker))
         return ledger.outline(group)
 
-    def _worker(self, group_id: str, tree: Worktree, history: History) -> _Worker:
+    def _worker(self, group_id: str, history: History, tree: Worktree) -> _Worker:
         policy = self._backend.home.policy
         settings = {
             "cwd": str(tree.path),
