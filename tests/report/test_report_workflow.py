@@ -108,6 +108,6 @@ def test_report_waits_for_targets_beside_it_and_survives_one_that_fails(project)
 
 
 def test_parsing_the_rules_imports_nothing_heavy():
-    code = "import sys, assay.report.harnesses, assay.polyglot.summary; print(*sys.modules)"
+    code = "import sys, assay.report.jobs, assay.polyglot.summary; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "pandas", "pyarrow", "pydantic", "scipy"} & set(loaded)

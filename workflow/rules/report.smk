@@ -1,57 +1,21 @@
-import os
+from assay.report import jobs as report_page
 
-from assay import layout
-from assay.report.harnesses import fingerprint
-
-REPORT = "results/report.html"
+TARGETS.append(report_page.PAGE)
+RUN.summaries.append(
+    lambda: report_page.closing_lines() if RUN.planned("write_report") else []
+)
 
 
 report: "../report/workflow.rst"
 
 
-def asked_beside_report(_):
-    """What else this run is to make. Waiting for nothing more, the report cannot start a session."""
-    asked = set(workflow.dag_settings.targets) or {"all"}
-    wanted = []
-    for target in sorted(asked - {"write_report"}):
-        if target == "all":
-            wanted += TARGETS
-        elif workflow.is_rule(target):
-            wanted += (
-                workflow.get_rule(target).output or workflow.get_rule(target).input
-            )
-        else:
-            wanted.append(os.path.relpath(target))
-    return [path for path in wanted if path != REPORT]
-
-
-def refresh_report():
-    from assay.report import page
-
-    sources = fingerprint(layout.RESULTS)
-    page.write(layout.RESULTS, Path(REPORT))
-    RUN.mark(REPORT, sources)
-
-
-def report_summary():
-    """A failed job keeps write_report from running, but must not leave an old page standing."""
-    if not RUN.planned("write_report"):
-        return []
-    try:
-        if RUN.stale(REPORT, fingerprint(layout.RESULTS)):
-            refresh_report()
-    except OSError as error:
-        return [f"{REPORT} could not be written: {error}"]
-    return [f"Report: {REPORT}"]
-
-
 rule write_report:
     """Write one offline page over whichever harnesses have results."""
     input:
-        asked_beside_report,
-        lambda _: RUN.stale(REPORT, fingerprint(layout.RESULTS)),
+        lambda _: report_page.awaited(workflow, TARGETS),
+        lambda _: RUN.stale(report_page.PAGE, report_page.recipe()),
     output:
-        page=report(REPORT, caption="../report/page.rst", category="Findings"),
+        page=report(report_page.PAGE, caption="../report/page.rst", category="Findings"),
     log:
         "results/logs/write_report.log",
     localrule: True
@@ -61,8 +25,4 @@ rule write_report:
         runtime=10,
     run:
         with RUN.job(log):
-            refresh_report()
-
-
-TARGETS.append(REPORT)
-RUN.summaries.append(report_summary)
+            report_page.write()

@@ -61,7 +61,9 @@ def section(results: Path) -> Section:
         status=Status.ADMITTED if observed == len(searches) else short,
         findings=[_subject(searches[0]["subject"], best), *closing.findings(results)],
         headlines=[
-            Headline(f"{best['best_fitness']:.3f}" if best else Status.UNKNOWN, "best fitness"),
+            Headline(
+                f"{best['best_fitness']:.3f}" if best else Status.UNKNOWN, "best fitness found"
+            ),
             Headline(f"{observed:,} of {len(searches):,}", "searches observed"),
         ],
         context={
@@ -81,7 +83,7 @@ def _subject(name: str, best: dict[str, Any] | None) -> str:
     if best is None:
         return f"{subject} reported no fitness."
     return (
-        f"{subject} first reached its best fitness at {best['generations']} generations "
+        f"{subject} had its best single search at {best['generations']} generations "
         f"and a population of {best['population']}."
     )
 
