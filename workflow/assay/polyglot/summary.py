@@ -10,6 +10,6 @@ def lines(out: Path) -> list[str]:
     if not path.is_file():
         return []
     board = json.loads(path.read_bytes())
-    said = [*board["findings"], *filter(None, [board["notice"]])]
+    said = [*board["findings"], f"Files: {out}/", *filter(None, [board["notice"]])]
     # A blocked trial's cause quotes other programs, whose escape codes must not reach a terminal.
     return ["".join(filter(str.isprintable, line)) for line in said]
