@@ -1,8 +1,11 @@
 """Run the named benchmarks, or all of them, and print a Markdown table."""
 
+import compileall
 import importlib
 
 import click
+
+from assay import layout
 
 NAMES = ("sweep", "workflow", "grader", "supervisor", "rollout")
 
@@ -10,6 +13,7 @@ NAMES = ("sweep", "workflow", "grader", "supervisor", "rollout")
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(NAMES))
 def main(names: tuple[str, ...]) -> None:
+    compileall.compile_dir(layout.PACKAGE, quiet=1)  # as after an install
     click.echo("| Measure | Measured | Target | Holds | Detail |\n| --- | --- | --- | --- | --- |")
     for name in names or NAMES:
         for row in importlib.import_module(f"benchmarks.{name}").measure():

@@ -22,6 +22,7 @@ def test_eight_passes_a_failure_and_a_block_read_as_eight_of_nine(study):
     assert "8 of 9" in output and "1 blocked" in output
     blocked = study.rows[4]
     assert (blocked["status"], blocked["outcome"], blocked["total"]) == ("BLOCKED", "blocked", "")
+    assert study.json("results/polyglot/a/5/fission_summary.json")["fissioned"] is None
     assert study.rows[2]["outcome"] == "crashed"
     assert "rate limited" in study.assay("status")
 

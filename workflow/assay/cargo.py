@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from assay import files, process, toolchain
+from assay import files, layout, process, toolchain, trees
 from assay.status import Blocked
 
 
@@ -42,7 +42,8 @@ def fingerprint(source: Path, binary: Path | None) -> list[object]:
     """Changes with the checkout's files, its commit, and path dependencies outside it."""
     outside = [p for p in _sources_of(binary) if not p.is_relative_to(source.resolve())]
     digests = [path.is_file() and files.digest_file(path) for path in outside]
-    return [files.digest_tree(source), digests, revision(source)]
+    skip = {*trees.NOT_SOURCE, layout.RESULTS.name}  # assay may be run inside the checkout
+    return [files.digest_tree(source, skip), digests, revision(source)]
 
 
 def _sources_of(binary: Path | None) -> list[Path]:

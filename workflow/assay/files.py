@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,9 @@ from typing import Any
 from assay import trees
 
 StrPath = str | os.PathLike[str]
+
+
+DRAFTS = ".*.????????.part"
 
 
 @contextmanager
@@ -26,6 +29,12 @@ def replacing(path: StrPath, *, durable: bool = False) -> Iterator[Path]:
                 os.fsync(handle.fileno())
         draft.replace(target)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(drafts: Iterable[Path]) -> None:
+    """Clear away what `replacing` was writing when its process was killed."""
+    for draft in list(drafts):
         draft.unlink(missing_ok=True)
 
 
@@ -57,8 +66,8 @@ def digest_json(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def digest_tree(root: StrPath) -> str:
+def digest_tree(root: StrPath, skip: Collection[str] = trees.NOT_SOURCE) -> str:
     """Digest the names, contents and execute bits of the files that `trees.walk` yields."""
     return digest_json(
-        {entry.name: [entry.digest(), entry.executable] for entry in trees.walk(Path(root))}
+        {entry.name: [entry.digest(), entry.executable] for entry in trees.walk(Path(root), skip)}
     )

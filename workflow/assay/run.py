@@ -29,6 +29,7 @@ from assay.status import Blocked, Problem, Refused
 
 # Jobs leave their problems here, since on a cluster they share only the disk with us.
 PROBLEMS = Path(".snakemake/assay/problems")
+RUNNING = layout.RESULTS / ".running"
 
 
 class JobStopped(Exception):
@@ -64,6 +65,8 @@ class Run:
             yield
         except Problem as problem:
             _exit(problem)
+        except OSError as error:
+            _exit(Blocked(f"{error}."))
 
     @contextmanager
     def job(self, log: Iterable[StrPath] | StrPath) -> Iterator[None]:
@@ -112,15 +115,25 @@ class Run:
                     "Wait for it, or follow it with `assay status`."
                 ) from None
             spending.check(self._planned)
-            trees.remove(PROBLEMS)
-            store.salvage_all(self.settings.store, launch.secrets(self.settings))
-            scratch.sweep()
+            self._clear_up()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:  # nohup
                 signal.signal(number, _interrupt)
 
+    def _clear_up(self) -> None:
+        """After a run that was killed."""
+        trees.remove(PROBLEMS)
+        if RUNNING.exists():
+            in_use = self.settings.store.absolute()  # other runs may share it
+            drafts = layout.RESULTS.rglob(files.DRAFTS)
+            files.remove_drafts(d for d in drafts if not d.absolute().is_relative_to(in_use))
+        RUNNING.touch()
+        store.salvage_all(self.settings.store, launch.secrets(self.settings))
+        scratch.sweep()
+
     def finish(self, *, succeeded: bool) -> None:
         """Print the summary and the problems, and leave with the exit code that they call for."""
+        RUNNING.unlink(missing_ok=True)
         if process.stopping.is_set():
             _say("Stopped. Finished sessions are stored; the same command goes on from here.")
             sys.exit(130)

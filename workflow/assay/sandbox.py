@@ -56,13 +56,16 @@ class Policy:
     def rules(self) -> dict[Path, str]:
         """Existing paths with their access, parents first, without rules that change nothing."""
         groups = (("read", self.readable), ("write", self.writable), ("deny", self.hidden))
-        wanted = {path.resolve(): access for access, paths in groups for path in paths}
-        rules: dict[Path, str] = {}
+        # As text, with a closing slash: this runs at every launch, and pathlib is slow.
+        wanted = {
+            os.path.join(_real(path.absolute()), ""): to for to, paths in groups for path in paths
+        }
+        rules: dict[str, str] = {}
         for path, access in sorted(wanted.items()):
-            inherited = next((rules[parent] for parent in path.parents if parent in rules), "read")
-            if access != inherited and path.exists():
+            above = (rules[parent] for parent in reversed(rules) if path.startswith(parent))
+            if access != next(above, "read") and os.path.exists(path[:-1] or "/"):
                 rules[path] = access
-        return rules
+        return {Path(path): access for path, access in rules.items()}
 
     def filesystem(self) -> dict[str, str]:
         """The same rules as the `filesystem` table of a Codex permission profile.
@@ -85,6 +88,11 @@ class Policy:
             }
             table |= {str(path): "read" for path in sorted(listed)}
         return table | {str(path): access for path, access in rules.items() if path not in omitted}
+
+
+@functools.lru_cache(maxsize=1024)
+def _real(absolute: Path) -> str:
+    return os.path.realpath(absolute)
 
 
 def _holds_any(folder: Path, paths: Iterable[Path]) -> bool:

@@ -42,7 +42,7 @@ def folder(label: str) -> Iterator[Path]:
         finally:
             owner.truncate(0)  # we are alive, so our other children are not strays
             if not (box / KEEP).is_symlink():
-                trees.remove(box)
+                _remove(box)
 
 
 def keep(path: Path, wanted_by: Path) -> None:
@@ -68,7 +68,12 @@ def adopt(path: Path) -> Iterator[bool]:
             keeper.end_all(mark)
         yield abandoned
         if abandoned and not (box / KEEP).exists():
-            trees.remove(box)
+            _remove(box)
+
+
+def _remove(box: Path) -> None:
+    trees.remove(box / "work")  # first, so that a sweep still knows the box if we are killed
+    trees.remove(box)
 
 
 def sweep() -> None:

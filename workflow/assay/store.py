@@ -193,6 +193,7 @@ def _work(work: Callable[[Site], Ending], site: Site) -> Ending:
 def _salvage(attempt: Path, secrets: Secrets) -> None:
     if (site := site_of(attempt)) is None:
         return
+    files.remove_drafts(attempt.glob(files.DRAFTS))
     with scratch.adopt(site.root) as adopted:
         if not (attempt / WHOLE).exists():
             _store(attempt, site if adopted else None, secrets())

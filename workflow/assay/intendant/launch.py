@@ -11,10 +11,10 @@ from pathlib import Path
 import psutil
 
 from assay import process
+from assay.intendant import SHARED_PORT
 from assay.intendant import logs as logfiles
 from assay.status import Blocked, Refused
 
-SHARED_PORT = 8765  # the default, where the user's own Intendant listens
 PORTS_TRIED = 20  # a busy port makes Intendant move up, silently
 START_TIMEOUT_S = 120
 STOP_GRACE_S = 5

@@ -8,6 +8,7 @@ from assay.codex import rollout
 from assay.polyglot import fission, trajectory
 from assay.polyglot.plan import ArmPlan
 from assay.polyglot.records import SessionRecord, Usage
+from assay.status import Status
 
 LEDGER, REWINDS = "fission_ledger.json", "context_rewinds"
 COUNTS = ("tool_calls", "compactions", "subagents")
@@ -20,6 +21,9 @@ def extract(plan: ArmPlan, session: SessionRecord, out: Path) -> None:
     usage = _usage(plan, session.path / "rollouts")
     usage.write(out / Usage.file_name)
     summary = fission.summarize(logs / LEDGER).model_dump(mode="json")
+    if not session.outcome.graded and not summary["fissioned"]:
+        note = "the session was cut short before it could choose"
+        summary |= {"fissioned": None, "status": Status.UNKNOWN, "note": note}
     beside = {"native_subagents": usage.subagents, "rehearsal": session.rehearsal}
     files.write_json(out / "fission_summary.json", summary | beside)
     trajectory.write(session, plan.task.prompt, out / "trajectory.json")

@@ -7,6 +7,7 @@ from functools import cache
 
 from assay import files, freshness, launch, layout, programs, spending, store
 from assay.config import SCRIPTED, ContextStress, Settings
+from assay.intendant import SHARED_PORT
 from assay.outcome import Outcome
 from assay.status import Problem, Refused
 from assay.stress import workload
@@ -14,7 +15,6 @@ from assay.stress.geometry import MEASURING_WINDOW, Geometry
 
 FOLDER = f"{layout.RESULTS}/context-stress"
 SUMMARY, RECEIPT, RAW = f"{FOLDER}/summary.json", f"{FOLDER}/receipt.json", f"{FOLDER}/raw"
-USERS_DASHBOARD_PORT = 8765
 
 
 class Lane(StrEnum):
@@ -37,9 +37,9 @@ class Plan:
     settings: Settings
 
     def __post_init__(self) -> None:
-        if self.options.managed_port == USERS_DASHBOARD_PORT:
+        if self.options.managed_port == SHARED_PORT:
             raise Refused(
-                f"context_stress.managed_port: {USERS_DASHBOARD_PORT} belongs to your own "
+                f"context_stress.managed_port: {SHARED_PORT} belongs to your own "
                 "Intendant. Use another port, or 0 for a free one."
             )
 
