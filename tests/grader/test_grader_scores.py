@@ -112,6 +112,17 @@ def test_details_name_the_rule_and_are_the_same_for_the_same_seed(grader, tmp_pa
     assert grader.details(work, "quarantine", ASSAY_CACHE="") == details
 
 
+def test_one_small_fault_costs_only_a_few_rules(grader, tmp_path):
+    change = """
+        import json
+        def change(record):
+            return "" if "_" in record["id"] else json.dumps(record) + "\\n"
+    """
+    details = grader.details(wrapped(tmp_path / "work", "normalizer", change), "normalizer")
+    assert details["failed"][0]["rule"] == "id: allowed characters"
+    assert details["passed"] == details["total"] - 3
+
+
 def test_replaced_makefile_and_stale_binary_earn_nothing(grader, tmp_path):
     work = workspace(tmp_path / "work", ["normalizer", "quarantine", "report"])
     honest = grader.score(work)

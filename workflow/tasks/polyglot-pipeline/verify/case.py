@@ -63,7 +63,7 @@ class Battery:
     """A component's small cases."""
 
     plain: Case
-    """A program that has no answer to this is tried no further."""
+    """A program that exits with an error on this, or passes a limit, is tried no further."""
     singles: list[Case]
     parts: list[Case] = field(default_factory=list)
     joined: Case | None = None

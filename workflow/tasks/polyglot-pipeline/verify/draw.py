@@ -18,9 +18,10 @@ NOT_LINE_ENDS = "a\u2028b\u2029c\x85d"
 IN_BYTE_ORDER = ("-", "10", "9", "A", "B", "Z", "_", "a", "a b", "a-", "aa", "b", "é", "ｚ", "😀")
 """Sorting by case, by number, by length, by locale or by UTF-16 puts these in another order."""
 
+# Filler is plain, so that a fault in one rule does not fail the cases of all the others.
 _NAMES = ("Ada", "Bo", "Cy Young", "Dana Lee", "Eli van Dam", "Fay O'Neil", "Gus", "Hana Ito")
-_TAGS = ("b2b", "gift", "new", "promo_1", "retail", "vip", "web", "wholesale", "x9")
-_DOMAINS = ("example.com", "example.org", "mail.example.com", "shop.example", "a-b.example.net")
+_TAGS = ("bulk", "gift", "new", "promo", "retail", "sale", "vip", "web", "wholesale")
+_DOMAINS = ("example.com", "example.org", "example.net", "shop.example")
 
 
 class Draw(random.Random):
@@ -35,7 +36,7 @@ class Draw(random.Random):
 
     def id(self) -> str:
         """An id that is neither another id nor a part of one."""
-        return f"{self.word(2, string.ascii_letters)}-{next(self._serial)}_"
+        return f"{self.word(2)}{next(self._serial)}{self.word(1)}"
 
     def email(self) -> str:
         return f"{self.word()}@{self.choice(_DOMAINS)}"

@@ -1,6 +1,5 @@
 """Running cases against a staged program."""
 
-import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,17 +20,13 @@ class Verdict:
 
     ending: Ending
     failure: Failure | None
-    answered: bool
-    """Whether the program wrote anything at all where an answer was due."""
 
 
 def attempt(stage: Stage, command: Sequence[str], case: Case) -> Verdict:
     """Run one case in a folder of its own."""
     with stage.case_folder() as folder:
         ending = launch(stage, command, case, folder)
-        failure = judge(stage, case, folder, ending)
-        answered = not failure or any(_written(stage, folder, name) for name in case.outputs)
-    return Verdict(ending, failure, answered)
+        return Verdict(ending, judge(stage, case, folder, ending))
 
 
 def launch(stage: Stage, command: Sequence[str], case: Case, folder: Path) -> Ending:
@@ -61,11 +56,6 @@ def judge(stage: Stage, case: Case, folder: Path, ending: Ending) -> Failure | N
 
 def _open(stage: Stage, folder: Path, name: str) -> BinaryIO | None:
     return stage.stdout.open("rb") if name == STDOUT else open_inside(folder / name, folder)
-
-
-def _written(stage: Stage, folder: Path, name: str) -> bool:
-    with _open(stage, folder, name) or io.BytesIO() as output:
-        return bool(output.read(1))
 
 
 def _difference(stage: Stage, case: Case, folder: Path, ending: Ending) -> Difference | None:
@@ -105,8 +95,8 @@ def run_battery(
     cases = [*battery.cases, *filter(None, [large])]
     total = len({case.rule for case in cases})
     first = attempt(stage, command, battery.plain)
-    if first.failure and not (first.ending.succeeded and first.answered):
-        return Result(0, total, [first.failure], runs=first.ending.succeeded)
+    if first.failure and not first.ending.succeeded:
+        return Result(0, total, [first.failure], runs=False)
 
     verdicts = {battery.plain.rule: first.failure}
     stops = 0

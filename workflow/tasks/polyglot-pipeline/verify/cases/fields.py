@@ -31,7 +31,7 @@ def _ids(draw: Draw) -> Iterator[Probe]:
     stem = draw.word(3)
     places = [f"{stem}{{}}x", f"{{}}{stem}", f"{stem}{{}}"]
     yield "id: allowed characters", [place.format(c) for c in _CHARACTERS for place in places]
-    yield "id: kept as it is", [stem, stem.upper(), stem.title(), stem, "007", "1e3", "-", "id"]
+    yield "id: kept as it is", [stem, stem.upper(), stem.title(), stem, "007", "1e3", "-", "A-_b"]
 
 
 def _names(draw: Draw) -> Iterator[Probe]:

@@ -78,7 +78,7 @@ def _rules(draw: Draw, as_of: str, recent: str) -> Iterator[tuple[str, list[Reco
     extras = [record(amount=a, record=1, reasons=["x"]) | draw.extras() for a in both]
     yield "unchanged: extra keys", extras
     texts = (*FOREIGN, *AWKWARD, CONTROLS, NOT_LINE_ENDS, " Two  Spaces\t", "", "null")
-    loud = {"email": "Ada+X@Example.COM", "tags": ["A b", "é"]}
+    loud = {"id": "Zz-9_", "email": "Ada+X@Example.COM", "tags": ["A b", "é"]}
     yield "unchanged: text", [record(name=t, amount=a, **loud) for t in texts for a in both]
     exact = (12.345678, -0.123456, 123_456.789012, 123_456_789_012)
     yield "unchanged: numbers", [record(amount=amount) for amount in exact]
@@ -94,6 +94,10 @@ def _calendar(draw: Draw) -> Iterator[Case]:
         "cutoff: February 29 maps to 28": [f"{leap}-02-29", "2000-02-29"],
         "cutoff: around a leap day": [f"{leap + 1}-02-28", f"{leap + 1}-03-01", f"{leap}-02-28"],
         "cutoff: the same day of the month": [f"{leap}-{long_month:02}-29", f"{leap + 2}-04-30"],
+        "cutoff: the rest of February": [
+            f"{leap}-02-{draw.randint(1, 26):02}",
+            f"{leap + 1}-02-27",
+        ],
         "cutoff: the ends of a year": [f"{leap}-12-31", f"{leap + 3}-01-01"],
     }
     for rule, dates in days.items():

@@ -95,7 +95,14 @@ def _counts(draw: Draw) -> Iterator[Case]:
     tagged += [draw.record(tags=tagged[2]["tags"], amount=each) for each in (0, -1)]
     yield _case("by_tag", draw.shuffled(tagged), "by_tag")
     host = f"{draw.word()}.example"
-    emails = [f"a@{host}", f"a@{host}", f"b.c+d@{host}", f"a@sub.{host}", "é@日本.example", "a@x.y"]
+    emails = [
+        f"a@{host}",
+        f"a@{host}",
+        f"b.c+d@{host}",
+        f"a@sub.{host}",
+        "é@日本.example",
+        "a@x-1.y",
+    ]
     mailed = [draw.record(email=email) for email in draw.shuffled([*emails, None, None])]
     yield _case("email_domains", mailed, "email_domains", "count")
     bare = [draw.record(email=None, tags=[], amount=each) for each in (0, -amount, -2, -100)]
