@@ -49,7 +49,7 @@ def _install(tool: str) -> Path:
             if done.returncode != 0:
                 raise Blocked(
                     f"{tool} is not on PATH, and conda-forge did not supply it "
-                    f"({done.last_lines(1)}). Install it, and run again."
+                    f"({done.last_lines(1) or done.returncode}). Install it, and run again."
                 )
             (prefix / ".complete").touch()
     return prefix
@@ -83,3 +83,4 @@ if __name__ == "__main__":
         require(sys.argv[2].split(","))
         os.execv(sys.argv[3], sys.argv[3:])
     asyncio.run(_fetch(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # rattler's threads can crash an orderly shutdown of Python
