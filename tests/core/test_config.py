@@ -79,7 +79,9 @@ def test_values_from_the_command_line_arrive_as_text():
     assert (settings.polyglot.seed, settings.store) == (None, Path.home() / "s")
 
 
-@pytest.mark.parametrize("content", [b"a: [", b"- a list", "model: é".encode("utf-16")])
+@pytest.mark.parametrize(
+    "content", [b"a: [", b"model: a\nmodel: b", b"- a list", "model: é".encode("utf-16")]
+)
 def test_an_unreadable_file_is_named(tmp_path, content):
     (tmp_path / "c.yaml").write_bytes(content)
     with pytest.raises(Refused, match=r"c\.yaml"):

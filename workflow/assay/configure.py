@@ -16,6 +16,17 @@ from assay.status import Refused
 LOCAL = Path("config/config.yaml")
 
 
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """YAML lets a repeated key replace the first, and a whole section would be lost."""
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def load(configfiles: Iterable[Path] = (), overrides: Mapping[str, Any] | None = None) -> Settings:
     """Later layers win: the shipped file, this folder's, each given file, then overrides."""
     shipped = layout.ROOT / LOCAL
@@ -28,7 +39,7 @@ def load(configfiles: Iterable[Path] = (), overrides: Mapping[str, Any] | None =
 
 def read(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.load(files.read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        data = yaml.load(files.read_text(path), _Loader)
     except (OSError, UnicodeError, yaml.YAMLError) as error:
         raise Refused(f"cannot read {path} as UTF-8 YAML: {' '.join(str(error).split())}") from None
     if not isinstance(data, dict | None):

@@ -43,7 +43,9 @@ class Run:
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
         with self.checking():
-            self.settings = configure.load(overrides=overrides)
+            self.settings = configure.load(
+                map(Path, workflow.overwrite_configfiles or ()), overrides
+            )
         #: Each gives the lines that one harness adds to the closing summary.
         self.summaries: list[Callable[[], Iterable[str]]] = []
         #: For each rule that can run a session, by name: what its job with these wildcards wants.
