@@ -82,11 +82,11 @@ def _arm(arm: ArmPlan) -> str:
     arm.check()
     if arm.rehearsal:
         return f"a rehearsal (script {arm.script}), which spends nothing"
-    return f"live ({arm.arm.agent}, model {arm.model or 'not named'}); the model itself was not contacted"
+    return f"live ({arm.model or arm.arm.agent}); the model itself was not contacted"
 
 
 def _stress(settings: Settings) -> str:
     if settings.model == SCRIPTED:
         return "a rehearsal, which spends nothing"
     launch.require_live(settings)
-    return f"live (model {settings.model}); the model itself was not contacted"
+    return f"live ({settings.model}); the model itself was not contacted"
