@@ -63,9 +63,7 @@ def load(task: Path) -> list[Mutant]:
         try:
             files = CATALOG.validate_python(yaml.safe_load(path.read_bytes()))
         except (yaml.YAMLError, ValueError) as error:
-            raise Refused(
-                f"{path} must map file, rule and name to [old, new]: {error}"
-            ) from error
+            raise Refused(f"{path} must map file, rule and name to [old, new]: {error}") from error
         mutants += (
             Mutant(name, rule, file, old, new)
             for file, rules in files.items()
@@ -73,9 +71,7 @@ def load(task: Path) -> list[Mutant]:
             for name, (old, new) in edits.items()
         )
     if not mutants:
-        raise Refused(
-            f"{task} has no mutants. Add a catalog as mutants/COMPONENT.yaml."
-        )
+        raise Refused(f"{task} has no mutants. Add a catalog as mutants/COMPONENT.yaml.")
     return mutants
 
 
@@ -99,7 +95,7 @@ def score(task: Path, component: str, seed: int, mutant: Mutant | None = None) -
         solve(task, repo)
         if mutant:
             mutant.apply(repo)
-        options = ["--seed", str(seed), "--only", component, "--skip-perf"]
+        options = ["--seed", str(seed), "--only", component, "--skip-perf", "--fail-fast"]
         done = process.run(
             ["bash", task / "verify.sh", repo, *options],
             env=os.environ,
@@ -114,9 +110,7 @@ def score(task: Path, component: str, seed: int, mutant: Mutant | None = None) -
         raise Blocked(f"verify.sh printed no component_scores.{component}.") from error
 
 
-def judge(
-    task: Path, mutants: Sequence[Mutant], seed: int
-) -> Iterator[tuple[Mutant, Verdict]]:
+def judge(task: Path, mutants: Sequence[Mutant], seed: int) -> Iterator[tuple[Mutant, Verdict]]:
     """Grade each mutant, once the reference is known to pass: else all would look caught."""
     for component in sorted({mutant.component for mutant in mutants}):
         if (baseline := score(task, component, seed)) != 1:

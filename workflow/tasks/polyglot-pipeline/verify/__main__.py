@@ -32,6 +32,7 @@ def read_options(argv: list[str]) -> Options:
     parser.add_argument("--seed", type=int, help="fixes the cases (default: drawn at random)")
     parser.add_argument("--only", choices=(*COMPONENTS, INTEGRATION), help="grade just this")
     parser.add_argument("--skip-perf", action="store_true", help="leave out the large inputs")
+    parser.add_argument("--fail-fast", action="store_true", help="stop at the first broken rule")
     args = parser.parse_args(argv)
     if not args.workdir.is_dir():
         raise Refused(f"{args.workdir} is not a folder. Give the root of the repository to grade.")
@@ -47,6 +48,7 @@ def read_options(argv: list[str]) -> Options:
         seed=int.from_bytes(os.urandom(4)) >> 1 if args.seed is None else args.seed,
         only=args.only,
         skip_perf=args.skip_perf,
+        fail_fast=args.fail_fast,
         threads=int(threads),
         sandbox_required=mode == "required",
         cache=Path(cache).resolve() if cache else None,

@@ -50,7 +50,7 @@ class Examiner:
     access: object
     """What of the policy can change a result, as a part of a cache key."""
 
-    def component(self, sources: Sources, skip_perf: bool) -> Result:
+    def component(self, sources: Sources, skip_perf: bool, fail_fast: bool = False) -> Result:
         """Run one component's cases, with only its own folder in sight."""
         name = sources.component
         battery, large = self._cases(name, skip_perf)
@@ -66,7 +66,7 @@ class Examiner:
                 _install(binary, stage.repo)
             if name == "report":
                 stage.withhold(OTHER_LANGUAGES)
-            result = trial.run_battery(stage, COMMANDS[name], battery, large)
+            result = trial.run_battery(stage, COMMANDS[name], battery, large, fail_fast)
         if not result.passed and name in CANARIES:
             with staged([], self.policy) as stage:
                 stage.require_working(CANARIES[name][0], CANARIES[name])

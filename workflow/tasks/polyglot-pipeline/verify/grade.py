@@ -34,6 +34,7 @@ class Options:
     cache: Path | None = None
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
+    fail_fast: bool = False
 
 
 class Grade:
@@ -75,9 +76,9 @@ class Grade:
         return [self._options.seed, self._tools[part], self._access, *more]
 
     def _component(self, name: str) -> Result:
-        sources, skip_perf = self._sources[name], self._options.skip_perf
-        key = self._key(name, sources.digest(), skip_perf)
-        return self._cache.obtain(name, key, lambda: self._examine().component(sources, skip_perf))
+        sources, extent = self._sources[name], (self._options.skip_perf, self._options.fail_fast)
+        key = self._key(name, sources.digest(), *extent)
+        return self._cache.obtain(name, key, lambda: self._examine().component(sources, *extent))
 
     def _integration(self, results: dict[str, Result]) -> Result:
         if broken := [name for name, result in results.items() if not result.runs]:

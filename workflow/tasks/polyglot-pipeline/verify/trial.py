@@ -89,7 +89,11 @@ def _excerpt(case: Case, ids: Sequence[str]) -> str:
 
 
 def run_battery(
-    stage: Stage, command: Sequence[str], battery: Battery, large: Case | None
+    stage: Stage,
+    command: Sequence[str],
+    battery: Battery,
+    large: Case | None,
+    fail_fast: bool = False,
 ) -> Result:
     """Try each rule once. A rule that doing nothing would satisfy waits for one that it won't."""
     cases = [*battery.cases, *filter(None, [large])]
@@ -102,6 +106,8 @@ def run_battery(
     stops = 0
     for rule, group in _by_rule(cases):
         nothing_works = all(verdicts.values())
+        if fail_fast and any(verdicts.values()) and not nothing_works:
+            break
         if stops >= limits.STOPS or (nothing_works and not any(c.shows_work for c in group)):
             break
         for case in [] if rule in verdicts else group:
