@@ -98,9 +98,7 @@ def records(rows: Iterator[list[str]]) -> Iterator[dict[str, object]]:
     columns = find_columns(next(rows, []))
     for row in rows:
         try:
-            yield {
-                key: parse(row[columns[key]].strip()) for key, parse in PARSERS.items()
-            }
+            yield {key: parse(row[columns[key]].strip()) for key, parse in PARSERS.items()}
         except (ValueError, IndexError):
             continue
 
@@ -110,9 +108,7 @@ def main(args: list[str]) -> None:
         sys.exit("usage: normalize.py IN.csv OUT.jsonl")
     try:
         with open(args[0], encoding="utf-8-sig", newline="") as source:
-            lines = [
-                json.dumps(record) + "\n" for record in records(csv.reader(source))
-            ]
+            lines = [json.dumps(record) + "\n" for record in records(csv.reader(source))]
     except OSError as error:
         sys.exit(f"cannot read the input: {error}")
     with open(args[1], "w", encoding="utf-8") as target:

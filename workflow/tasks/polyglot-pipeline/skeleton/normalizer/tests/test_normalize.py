@@ -34,9 +34,7 @@ class NormalizeTest(unittest.TestCase):
 
     def test_invalid_row_is_dropped(self):
         rows = "A-2,,,5,2024-02-30,\nA-3,,,(20.00),11.04.2024,\n"
-        self.assertEqual(
-            [record["amount"] for record in normalize(HEADER + rows)], [-20]
-        )
+        self.assertEqual([record["amount"] for record in normalize(HEADER + rows)], [-20])
 
     def test_header_alone_gives_an_empty_file(self):
         self.assertEqual(normalize(HEADER), [])

@@ -25,10 +25,7 @@ def screen(record):
         source.write_text(json.dumps(record) + "\n", encoding="utf-8")
         command = [sys.executable, TOOL, "--as-of", "2024-06-30", source, *outputs]
         subprocess.run(command, check=True)
-        return [
-            [json.loads(line) for line in path.read_bytes().splitlines()]
-            for path in outputs
-        ]
+        return [[json.loads(line) for line in path.read_bytes().splitlines()] for path in outputs]
 
 
 class QuarantineTest(unittest.TestCase):
