@@ -1,5 +1,6 @@
 """The one build rule, on real cargo and a tiny workspace."""
 
+import contextlib
 import shutil
 import subprocess
 
@@ -33,7 +34,8 @@ def checkout(tmp_path):
 
 def provide(name, tmp_path, **wanted):
     settings = configure.load(overrides={"programs": {name: wanted}})
-    return programs.provide(name, settings, tmp_path / "record.json", tmp_path / "log")
+    with contextlib.chdir(tmp_path):
+        return programs.provide(name, settings, tmp_path / "log")
 
 
 def test_a_checkout_is_built_once_and_again_when_its_source_changes(project, checkout):

@@ -3,11 +3,12 @@
 import functools
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from assay import cargo, files, layout, process, sandbox, scratch
+from assay import cargo, files, freshness, layout, process, sandbox, scratch
 from assay.config import ProgramSource, Settings
 from assay.files import StrPath
 from assay.status import Blocked
@@ -40,12 +41,17 @@ def load(path: StrPath) -> Program:
     return Program(**files.read_json(path))
 
 
-def provide(name: str, settings: Settings, output: StrPath, log: StrPath) -> Program:
+def provide(name: str, settings: Settings, log: StrPath) -> Program:
     wanted = settings.programs[name]
     program = _build(name, wanted, Path(log)) if wanted.source else locate(name, wanted)
     program = replace(program, version=_version(program))
-    files.write_json(output, asdict(program))
+    files.write_json(record_path(name), asdict(program))
+    freshness.mark(record_path(name), _recipe(name, settings))
     return program
+
+
+def stale(name: str, settings: Settings) -> list[str]:
+    return freshness.stale(record_path(name), _recipe(name, settings))
 
 
 def locate(name: str, wanted: ProgramSource) -> Program:
@@ -66,7 +72,12 @@ def locate(name: str, wanted: ProgramSource) -> Program:
     raise Blocked(f"{name} not found on PATH. Set programs.{name}.path or .source{instead}.")
 
 
-def recipe(name: str, settings: Settings) -> object:
+def awaits_build(names: Iterable[str], settings: Settings) -> bool:
+    """Whether one of these will be built first, so that its digest is not yet known."""
+    return any(settings.programs[name].source and stale(name, settings) for name in names)
+
+
+def _recipe(name: str, settings: Settings) -> object:
     """All that the record depends on: the settings, the sources and the binary itself."""
     wanted = settings.programs[name]
     last = expected(name, settings)

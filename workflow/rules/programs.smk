@@ -2,11 +2,9 @@ from assay import programs
 
 
 rule build_codex:
-    """Build a program from its Cargo checkout, or locate it: Codex, the fork, Intendant, lsp-max-cli."""
+    """Build from a Cargo checkout, or locate: Codex, the fork, Intendant or lsp-max-cli."""
     input:
-        lambda w: RUN.stale(
-            programs.record_path(w.name), programs.recipe(w.name, SETTINGS)
-        ),
+        lambda w: programs.stale(w.name, SETTINGS),
     output:
         program=programs.record_path("{name}"),
     log:
@@ -19,5 +17,4 @@ rule build_codex:
         runtime=lambda w: 120 if SETTINGS.programs[w.name].source else 5,
     run:
         with RUN.job(log):
-            programs.provide(wildcards.name, SETTINGS, output.program, log[0])
-            RUN.mark(output.program, programs.recipe(wildcards.name, SETTINGS))
+            programs.provide(wildcards.name, SETTINGS, log[0])

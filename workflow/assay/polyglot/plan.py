@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from assay import files, freshness, launch, programs, spending, store
+from assay import files, launch, programs, spending, store
 from assay.config import Arm, Settings
 from assay.outcome import Outcome
 from assay.polyglot import command_line
@@ -116,11 +116,7 @@ class ArmPlan:
 
     @cached_property
     def _awaits_build(self) -> bool:
-        return not all(
-            freshness.is_current(programs.record_path(name), programs.recipe(name, self.settings))
-            for name in PROGRAMS[self.arm.agent]
-            if self.settings.programs[name].source
-        )
+        return programs.awaits_build(PROGRAMS[self.arm.agent], self.settings)
 
     @property
     def _limits(self) -> dict[str, float | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
-from assay import files, freshness, launch, layout, programs, spending, store
+from assay import files, launch, layout, programs, spending, store
 from assay.config import SCRIPTED, ContextStress, Settings
 from assay.intendant import SHARED_PORT
 from assay.outcome import Outcome
@@ -114,18 +114,12 @@ class Plan:
             slot = self.slot(lane)
         except Refused:  # a degenerate window starts no session
             return spending.Intent(label, store.Slot(self.settings.store, {}), lambda: None)
-        awaits_build = any(map(self._unbuilt, self.program_names(lane)))
+        awaits_build = programs.awaits_build(self.program_names(lane), self.settings)
         return spending.Intent(label, slot, self._require_credentials, awaits_build)
 
     def _require_credentials(self) -> None:
         if not self.rehearsal:
             launch.require_live(self.settings)
-
-    def _unbuilt(self, name: str) -> bool:
-        if not self.settings.programs[name].source:
-            return False
-        recipe = programs.recipe(name, self.settings)
-        return not freshness.is_current(programs.record_path(name), recipe)
 
     def _definition(self, lane: Lane) -> dict[str, object]:
         options = self.options
