@@ -158,6 +158,7 @@ def _bubblewrap(policy: Policy, cwd: Path) -> list[str]:
 
 
 def _codex_sandbox(policy: Policy, cwd: Path) -> list[str]:
+    policy = policy.allowing(readable=[CODEX.parents[1]])  # it starts itself again inside
     quote = functools.partial(json.dumps, ensure_ascii=False)
     table = ", ".join(f"{quote(path)} = {quote(to)}" for path, to in policy.filesystem().items())
     settings = [
