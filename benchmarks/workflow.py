@@ -59,7 +59,7 @@ def measure() -> list[Row]:
 
 def _idle(folder: Path) -> Row:
     ours, empty = _fresh(folder / "ours"), _fresh(folder / "empty")
-    files.write_text(empty / "Snakefile", "rule all:\n    input: []\n")
+    files.write_text(empty / "Snakefile", "rule all:\n    input: 'Snakefile'\n")  # nothing to do
     commands = [(snakemake(), ours), (snakemake(snakefile=empty / "Snakefile"), empty)]
     rounds = [[cost(*command).wall_s for command in commands] for _ in range(10)][1:]
     mine, bare = (statistics.median(times) for times in zip(*rounds, strict=True))

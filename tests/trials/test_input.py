@@ -53,3 +53,9 @@ def test_a_bad_setting_is_one_line_before_any_job(project):
         "REFUSED: unknown setting tpot2.trails. Did you mean tpot2.trials?"
     ]
     assert not (project.path / "results").exists()
+
+
+def test_the_whole_graph_is_drawn_without_running_anything(project):
+    graph = project.run("--dag")
+    assert "digraph" in graph and "run_session" in graph and "bench_cell" in graph
+    assert not (project.path / "results").exists()

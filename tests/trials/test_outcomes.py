@@ -120,3 +120,14 @@ def test_time_to_pass_is_when_the_workspace_first_passed(study):
     assert float(study.rows[0]["time_to_pass_s"]) == timeline["points"][1]["seconds"]
     study.go("--config", "polyglot={passing_total: 3}")
     assert study.json("results/polyglot/a/1/timeline.json")["time_to_pass_s"] is None
+
+
+def test_gits_account_is_collected_whether_or_not_the_agent_commits(study):
+    study.write_agent(f'{SOLVE}[ -z "$1" ] || git commit -qam solved')
+    study.set(arms=[study.arm("idle"), study.arm("commits", "yes")])
+    study.go()
+    for arm, subjects in (("idle", ["Start the task"]), ("commits", ["solved", "Start the task"])):
+        folder = study.path / "results/polyglot" / arm / "1"
+        log = [line.split(" ", 1) for line in (folder / "git_log.txt").read_text().splitlines()]
+        assert [subject for _, subject in log] == subjects
+        assert f"{log[0][0]} [main]" in (folder / "worktrees.txt").read_text()

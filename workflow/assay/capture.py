@@ -38,8 +38,10 @@ def capture(site: Site, target: Path, redactor: Redactor) -> list[str]:
 
 def _write_history(site: Site) -> None:
     """Keep git's account as text: secrets could not be removed from its compressed objects."""
-    if not (site.workspace / ".git").exists():
-        return
+    git, log = site.workspace / ".git", site.logs / "git_log.txt"
+    written_at = log.stat().st_ctime_ns if log.exists() else 0
+    if not any(entry.info.st_ctime_ns > written_at for entry in trees.walk(git)):
+        return  # no repository, or one that is as its account has it
     argv = ["sh", "-c", HISTORY, str(site.logs)]
     env = process.clean_env() | {"HOME": str(site.logs)}
     with suppress(process.Interrupted):

@@ -59,7 +59,7 @@ def read_json(path: StrPath) -> Any:
 
 def digest_file(path: StrPath) -> str:
     with open(path, "rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
+        return trees.digest(handle)
 
 
 def digest_json(value: object) -> str:

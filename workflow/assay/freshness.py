@@ -45,4 +45,4 @@ def _note(output: StrPath) -> Path:
 
 
 def _seal(output: StrPath, recipe: object) -> str:
-    return files.digest_json([recipe, hashlib.sha256(Path(output).read_bytes()).hexdigest()])
+    return files.digest_json([recipe, files.digest_file(output)])

@@ -7,8 +7,13 @@ the pipe, which even kill -9 brings about, ends it. One keeper runs per child, s
 
 import os
 import select
-import signal
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # without the enums, which are a quarter of our start-up
 
 MARKS = "ASSAY_MARKS"
 PR_SET_CHILD_SUBREAPER = 36
@@ -38,11 +43,11 @@ def end_all(mark: str, *, descendants: bool = False) -> None:
         if not targets:
             return
         for target in targets:
-            _signal(target, signal.SIGKILL)
+            _kill(target, signal.SIGKILL)
         time.sleep(0.005)
 
 
-def _signal(pid: int, number: int) -> None:
+def _kill(pid: int, number: int) -> None:
     try:  # noqa: SIM105  (contextlib is slow to import)
         os.kill(pid, number)
     except OSError:
@@ -97,10 +102,16 @@ def main(lifeline: int, site_packages: str, mark: str, argv: list[str]) -> int:
         if lifeline in ready:
             if not os.read(lifeline, 1):
                 break
-            _signal(child, signal.SIGTERM)
+            _kill(child, signal.SIGTERM)
 
+    # Usually the command's group is all that is left, and psutil need not be loaded.
     if _reap(statuses) or not adopting:
-        _signal(-child, signal.SIGKILL)
+        _kill(-child, signal.SIGKILL)
+    for _ in range(10):
+        if not (_reap(statuses) and select.select([woken], [], [], 0.05)[0]):
+            break
+        os.read(woken, 4096)
+    if _reap(statuses) or not adopting:
         end_all(mark, descendants=True)
         _reap(statuses)
     if signalled:  # a negative status tells assay that the command did not end by itself

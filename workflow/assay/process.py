@@ -1,8 +1,8 @@
 """Child processes that cannot outlive their job, or hang on a terminal or a pipe."""
 
-import fnmatch
 import importlib.util
 import os
+import re
 import select
 import subprocess
 import sys
@@ -19,10 +19,9 @@ from assay.files import StrPath
 
 MAX_CAPTURE = 16 * 2**20
 RUN_MARK = os.urandom(8).hex()  # in the environment of all that this process starts
-ALLOWED = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "SDKROOT", "DEVELOPER_DIR", "CONDA_BUILD_SYSROOT"),
-    *("RUSTUP_TOOLCHAIN", "CARGO_TARGET_*_LINKER", "PYENV_ROOT", "PYENV_VERSION"),
+ALLOWED = re.compile(
+    "PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_.*|TZ|SSL_CERT_FILE|SSL_CERT_DIR|SDKROOT|DEVELOPER_DIR|"
+    "CONDA_BUILD_SYSROOT|RUSTUP_TOOLCHAIN|CARGO_TARGET_.*_LINKER|PYENV_ROOT|PYENV_VERSION"
 )
 
 Stream = int | IO[Any]
@@ -36,9 +35,10 @@ class Interrupted(Exception):
 
 def clean_env(extra_names: Iterable[str] = ()) -> dict[str, str]:
     """The allow-listed part of our environment. Rust stays findable under another HOME."""
-    patterns = (*ALLOWED, *extra_names)
-    names = {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
-    env = {name: os.environ[name] for name in sorted(names)}
+    extra = set(extra_names)
+    env = {
+        name: os.environ[name] for name in os.environ if name in extra or ALLOWED.fullmatch(name)
+    }
     for name, folder in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")):
         env[name] = os.environ.get(name) or str(Path.home() / folder)
     return env

@@ -102,6 +102,10 @@ class Run:
     def _plan(self) -> None:
         with self.checking():
             self._build_dag()
+            scheduling = self._workflow.scheduling_settings  # None for --dag and the like
+            if scheduling and self._workflow.local_exec:
+                # The limit is meant for clusters, and its timer doubles the scheduler's rounds.
+                scheduling.max_jobs_per_timespan = None
             jobs = (job for job in self._workflow.dag.needrun_jobs() if job.name in self.intents)
             self._planned = [self.intents[job.name](job.wildcards) for job in jobs]
             _say(*spending.announce(self._planned))

@@ -35,7 +35,15 @@ class Entry:
         if self.link is not None:
             return f"link:{self.link}"
         with self.open() as handle:
-            return hashlib.file_digest(handle, "sha256").hexdigest()
+            return digest(handle)
+
+
+def digest(handle: BufferedReader) -> str:
+    """SHA-256. hashlib.file_digest would clear a 256 KB buffer for each small file."""
+    state = hashlib.sha256()
+    while chunk := handle.read1(2**16):
+        state.update(chunk)
+    return state.hexdigest()
 
 
 def walk(root: Path, skip: Collection[str] = NOT_SOURCE) -> Iterator[Entry]:

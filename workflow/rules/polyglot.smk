@@ -91,6 +91,7 @@ rule verify_score:
     wildcard_constraints:
         arm=ONE_TRIAL["arm"],
         trial=ONE_TRIAL["trial"],
+    priority: polyglot.BEFORE_SESSIONS
     threads: POLYGLOT.plan.task.manifest.grading_threads
     resources:
         mem_mb=2000,
@@ -114,6 +115,7 @@ rule extract_ledger:
     wildcard_constraints:
         arm=ONE_TRIAL["arm"],
         trial=ONE_TRIAL["trial"],
+    priority: polyglot.BEFORE_SESSIONS
     localrule: True
     threads: 1
     resources:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay import files, freshness, layout, spending, store, trees
+from assay.config import MAX_TRIALS
 from assay.polyglot.plan import Plan
 from assay.status import Problem
 
@@ -20,6 +21,8 @@ OUT = layout.RESULTS / "polyglot"
 TRIAL = f"{OUT}/{{arm}}/{{trial}}"
 REPO = f"{layout.RESULTS}/task/repo.tar"
 CHECK = f"{layout.RESULTS}/task/check.json"
+# Results come early, and the scheduler, which looks at every waiting job each round, stays quick.
+BEFORE_SESSIONS = MAX_TRIALS + 1
 RECORDS = ("session", "score", "branch_scores", "timeline", "fission_summary", "usage")
 
 Wildcards = Any  # Snakemake's, with .arm and .trial

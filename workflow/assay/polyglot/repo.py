@@ -9,7 +9,9 @@ from assay import files, process, scratch, toolchain, trees
 from assay.files import StrPath
 from assay.polyglot.task import Task
 from assay.status import Blocked, Refused
+from assay.worksite import Site
 
+START_LOG = ".git/start-log"
 # No hook, template or signing key of the user's may reach the commit.
 GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
     f"GIT_{role}_{part}": value
@@ -34,22 +36,31 @@ def assemble(task: Task, output: StrPath) -> None:
         files.write_text(repo / ".git/info/exclude", "/.intendant/\n/intendant.toml\n")
         _git(repo, "add", "--all")
         _git(repo, "commit", "--quiet", "--message=Start the task")
+        files.write_text(repo / START_LOG, _git(repo, "log", "--oneline"))
         # Packed, the repository is a handful of files for each trial to unpack.
         _git(repo, "repack", "-adnq")
-        with files.replacing(output) as draft, tarfile.open(draft, "w") as archive:
+        with (
+            files.replacing(output) as draft,
+            tarfile.open(draft, "w", format=tarfile.GNU_FORMAT) as archive,
+        ):
             archive.add(repo, arcname=".")
 
 
-def unpack(archive: StrPath, workspace: Path) -> None:
-    with tarfile.open(archive) as members:
+def unpack(archive: StrPath, site: Site) -> None:
+    """Fill the workspace, and leave git's account of it for a session that never uses git."""
+    with tarfile.open(archive, "r:") as members:
         members.extraction_filter = lambda member, _: member  # our own archive, made above
-        members.extractall(workspace)
+        members.extractall(site.workspace)
+    log = (site.workspace / START_LOG).read_text()
+    (site.logs / "worktrees.txt").write_text(f"{site.workspace}  {log.split()[0]} [main]\n")
+    (site.logs / "git_log.txt").write_text(log)
 
 
-def _git(repo: Path, *arguments: str) -> None:
+def _git(repo: Path, *arguments: str) -> str:
     done = process.run(["git", *arguments], cwd=repo, env=process.clean_env() | GIT_ENV)
     if done.returncode != 0:
         raise Blocked(f"git {arguments[0]} failed in the task's skeleton: {done.last_lines()}")
+    return done.stdout
 
 
 def _fetch_crates(repo: Path, manifest: str) -> None:

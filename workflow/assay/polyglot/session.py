@@ -54,7 +54,7 @@ def obtain(plan: ArmPlan, trial: int, archive: StrPath) -> tuple[SessionRecord, 
 def _work(plan: ArmPlan, site: Site, archive: StrPath, binaries: Mapping[str, Program]) -> Ending:
     plan.check()  # again: on a cluster this is another machine
     toolchain.require(plan.task.tools)
-    repo.unpack(archive, site.workspace)
+    repo.unpack(archive, site)
     agent: Agent = importlib.import_module(f"assay.agents.{plan.arm.agent}").run
     with _endpoint(plan) as endpoint, snapshots.watching(site):
         assignment = _assignment(plan, site, endpoint, binaries)
