@@ -48,6 +48,16 @@ def test_deleting_all_output_and_snakemakes_records_costs_nothing(finished):
     assert_untouched(finished)
 
 
+def test_a_deleted_record_is_rebuilt_for_nothing(finished):
+    names = ("timeline.json", "trajectory.json")
+    records = [finished.path / "results/polyglot/a/1" / name for name in names]
+    for record in records:
+        record.unlink()
+    finished.go()
+    assert all(record.exists() for record in records)
+    assert_untouched(finished)
+
+
 def test_edited_rules_cost_nothing(finished, tmp_path):
     for folder in ("workflow/rules", "workflow/report", "profiles"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

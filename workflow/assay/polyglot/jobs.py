@@ -91,7 +91,11 @@ class Jobs:
 
     def _score_recipe(self, w: Wildcards) -> object:
         grader = self.plan.task.grader_digest, self.plan.seed()
-        return [_digest(_path(w, "session")), grader, self.plan.settings.polyglot.passing_total]
+        return [
+            _digests(w, "session", "branch_scores", "timeline"),
+            grader,
+            self.plan.settings.polyglot.passing_total,
+        ]
 
     def _verifier(self, rehearsal: bool, threads: int) -> "Verifier":
         from assay.polyglot.verifier import Verifier
@@ -101,20 +105,22 @@ class Jobs:
         return Verifier(self.plan.settings, self.plan.task, seed, rehearsal, threads)
 
     def ledger_due(self, w: Wildcards) -> list[str]:
-        return freshness.stale(_path(w, "fission_summary"), _digest(_path(w, "session")))
+        return freshness.stale(_path(w, "fission_summary"), _ledger_recipe(w))
 
     def extract_ledger(self, w: Wildcards) -> None:
         from assay.polyglot import artifacts, records
 
         path = _path(w, "session")
         artifacts.extract(self.plan.arms[w.arm], records.SessionRecord.read(path), path.parent)
-        freshness.mark(_path(w, "fission_summary"), _digest(path))
+        freshness.mark(_path(w, "fission_summary"), _ledger_recipe(w))
 
-    def records(self) -> list[str]:
-        return [f"{folder}/{name}.json" for folder in self.folders for name in RECORDS]
+    def _records(self, *names: str) -> list[str]:
+        return [f"{folder}/{name}.json" for folder in self.folders for name in names]
 
     def aggregate_needs(self, _: Wildcards) -> list[str]:
-        return [*self.records(), *freshness.stale(OUT / "score.json", self._aggregate_recipe())]
+        # One output stands for each job, whose recipe covers its others: inputs cost memory.
+        records = self._records("score", "fission_summary")
+        return [*records, *freshness.stale(OUT / "score.json", self._aggregate_recipe())]
 
     def aggregate(self) -> Problem | None:
         from assay.polyglot import aggregate
@@ -128,7 +134,7 @@ class Jobs:
     def _aggregate_recipe(self) -> object:
         beside = [f"{OUT}/{name}" for name in ("trials.csv", "trials.parquet", "receipt.json")]
         prices = self.plan.settings.model_dump(include={"prices"})
-        return [prices, {path: _digest(path) for path in (*self.records(), *beside)}]
+        return [prices, {path: _digest(path) for path in (*self._records(*RECORDS), *beside)}]
 
     def _prune(self) -> None:
         """Drop the folders of trials that the settings no longer name. The store keeps them."""
@@ -149,6 +155,14 @@ def _digest(path: files.StrPath) -> str | None:
         return files.digest_file(path)
     except FileNotFoundError:
         return None
+
+
+def _digests(w: Wildcards, *records: str) -> list[str | None]:
+    return [_digest(_path(w, record)) for record in records]
+
+
+def _ledger_recipe(w: Wildcards) -> object:
+    return _digests(w, "session", "usage", "trajectory")
 
 
 def _session_recipe(slot: store.Slot) -> object:
