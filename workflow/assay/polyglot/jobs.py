@@ -50,7 +50,8 @@ class Jobs:
         freshness.mark(REPO, self._repo_recipe())
 
     def _repo_recipe(self) -> object:
-        return [self.plan.task.prompt, self.plan.task.skeleton_digest]
+        packer = _digest(Path(__file__).with_name("repo.py"))  # an upgrade may pack it otherwise
+        return [self.plan.task.prompt, self.plan.task.skeleton_digest, packer]
 
     def check_due(self, _: Wildcards) -> list[str]:
         return freshness.stale(CHECK, self._check_recipe())
