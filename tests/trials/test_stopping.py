@@ -8,6 +8,8 @@ from harness import wait_until
 from study import SOLVE
 
 from assay import files
+from assay.rehearsal.reply import say, shell
+from assay.rehearsal.server import serve
 
 # Detached in every way at once, deaf to SIGTERM, and holding the agent's output open.
 STRAY = """
@@ -56,6 +58,25 @@ def test_a_stopped_run_leaves_nothing_running_and_the_same_command_finishes(stud
     first = study.attempts()[0]
     assert files.read_json(first / "session.json")["outcome"] == "interrupted"
     assert (first / "workspace/greeting/text").read_text() == "hello\n"
+
+
+@pytest.mark.parametrize("agent", ["command", "codex"])
+def test_a_session_that_ends_unseen_before_a_kill_is_not_repeated(study, agent):
+    script = (
+        f'touch "{study.desk}/in"; until [ -e "{study.desk}/go" ]; do sleep 0.05; done; {SOLVE}'
+    )
+    study.write_agent(script)
+    with serve(lambda request: say("done") if request.exchanges else shell(script)) as server:
+        codex = {"name": "a", "agent": "codex", "writable": [str(study.desk)]}
+        top = {"model": "gpt-5.5", "provider": {"base_url": server.base_url}}
+        study.set(top, arms=[codex if agent == "codex" else study.arm()])
+        with study.going() as run:
+            wait_until((study.desk / "in").exists)
+            run.send_signal(signal.SIGSTOP)
+            (study.desk / "go").touch()
+            wait_until(lambda: not study.processes())
+        assert "will start 0 live sessions" in study.go()
+    assert (len(study.attempts()), study.score["total"], study.residue()) == (1, 2, [])
 
 
 def test_a_kill_during_grading_does_not_cost_the_session(study):

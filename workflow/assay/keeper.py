@@ -1,6 +1,7 @@
 """Run one command, and end everything that it started when it exits or when assay goes away.
 
-Started by process.Child as `python -I -S keeper.py LIFELINE SITE_PACKAGES MARK COMMAND...`.
+Started by process.Child as
+`python -I -S keeper.py LIFELINE SITE_PACKAGES MARK EXIT_FILE COMMAND...`.
 The lifeline is a pipe that only assay holds open: a byte asks the command to stop, and the end of
 the pipe, which even kill -9 brings about, ends it. One keeper runs per child, so it imports little.
 """
@@ -75,7 +76,7 @@ def _reap(statuses: dict[int, int]) -> bool:
         statuses[pid] = os.waitstatus_to_exitcode(status)
 
 
-def main(lifeline: int, site_packages: str, mark: str, argv: list[str]) -> int:
+def main(lifeline: int, site_packages: str, mark: str, exit_file: str, argv: list[str]) -> int:
     sys.path.append(site_packages)
     os.set_inheritable(lifeline, False)
     adopting = _adopt_orphans()
@@ -114,11 +115,14 @@ def main(lifeline: int, site_packages: str, mark: str, argv: list[str]) -> int:
     if _reap(statuses) or not adopting:
         end_all(mark, descendants=True)
         _reap(statuses)
+    code = statuses.get(child, -signal.SIGKILL)
+    if exit_file and not signalled:
+        with open(exit_file, "w") as note:
+            note.write(f"exit {code}\n")
     if signalled:  # a negative status tells assay that the command did not end by itself
         os.kill(os.getpid(), signal.SIGKILL)
-    code = statuses.get(child, -signal.SIGKILL)
     return code if code >= 0 else 128 - code
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:]))
+    os._exit(main(int(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4], sys.argv[5:]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 
 class Outcome(StrEnum):
@@ -43,3 +43,9 @@ class Ending:
     detail: str = ""  # the cause, in a line
     notes: tuple[str, ...] = ()  # caveats that a reader of the results must see
     facts: dict[str, Any] = field(default_factory=dict)  # JSON that is kept with the session
+
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> Self:
+        """From the JSON of one."""
+        outcome = Outcome(record["outcome"])
+        return cls(outcome, record["detail"], tuple(record["notes"]), record["facts"])

@@ -79,6 +79,7 @@ class Child:
         stdin: Stream = subprocess.DEVNULL,
         stdout: Stream = subprocess.DEVNULL,
         stderr: Stream = subprocess.DEVNULL,
+        exit_file: StrPath = "",  # gets the line "exit CODE", even if we are dead by then
     ) -> None:
         if stopping.is_set():
             raise Interrupted
@@ -90,7 +91,7 @@ class Child:
         command = [sys.executable, "-I", "-S", keeper.__file__, str(far_end), _psutil_home()]
         try:
             self._keeper = subprocess.Popen(
-                [*command, self._mark, *argv],
+                [*command, self._mark, exit_file, *argv],
                 cwd=cwd,
                 env=env,
                 stdin=stdin,

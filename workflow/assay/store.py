@@ -25,7 +25,7 @@ from assay.status import Blocked, Problem, Refused
 from assay.worksite import Site
 
 FORMAT_VERSION = 1
-STARTED, ENDED, WHOLE = "started.json", "ended.json", "session.json"
+STARTED, WHOLE = "started.json", "session.json"
 
 Secrets = Callable[[], set[str]]
 
@@ -51,11 +51,8 @@ def load(path: Path) -> Session:
         record = files.read_json(path / WHOLE)
         if record["format_version"] > FORMAT_VERSION:
             raise Refused(f"{path} was stored by a newer assay. Upgrade to read it.")
-        ending = Ending(
-            Outcome(record["outcome"]), record["detail"], tuple(record["notes"]), record["facts"]
-        )
         times = record["started_at"], record["elapsed_s"]
-        return Session(path, ending, *times, record["limits"], record["left_out"])
+        return Session(path, Ending.of(record), *times, record["limits"], record["left_out"])
     except (ValueError, KeyError, TypeError) as error:
         raise Refused(
             f"{path / WHOLE} is damaged ({error!r}). Restore it, or move its folder away "
@@ -148,9 +145,8 @@ def started_at(attempt: Path) -> float:
 def awaits_capture(attempt: Path) -> bool:
     """Whether a killed run left a paid-for session that only needs storing."""
     site = site_of(attempt)
-    if site is None or not (site.root / ENDED).exists():
-        return False
-    return not Outcome(files.read_json(site.root / ENDED)["outcome"]).retried
+    ended = site.ending() if site else None
+    return ended is not None and not ended[0].outcome.retried
 
 
 def _attempt(slot: Slot, work: Callable[[Site], Ending], secrets: Secrets) -> Session:
@@ -165,10 +161,9 @@ def _attempt(slot: Slot, work: Callable[[Site], Ending], secrets: Secrets) -> Se
         files.write_json(attempt / STARTED, started)
         scratch.keep(root, attempt)
         ending = _work(work, site)
-        # From here on the session is paid for, and a later run can finish storing it.
-        files.write_json(root / ENDED, asdict(ending) | {"elapsed_s": time.time() - start})
+        site.settle(ending)
         if not ending.outcome.retried:
-            scratch.keep(root, root / ENDED)  # even if the results folder is moved meanwhile
+            scratch.keep(root, root)  # even if the results folder is moved meanwhile
         _store(attempt, site, known | secrets())  # Codex may have refreshed the login
     if ending.outcome is Outcome.INTERRUPTED:
         raise process.Interrupted
@@ -186,7 +181,8 @@ def _work(work: Callable[[Site], Ending], site: Site) -> Ending:
         files.write_text(site.logs / "assay-error.log", traceback.format_exc())
         ending = Ending(Outcome.BLOCKED, f"assay failed: {error!r}. See logs/assay-error.log.")
     if process.stopping.is_set() and ending.outcome is not Outcome.FINISHED:
-        return Ending(Outcome.INTERRUPTED, "the run was stopped")
+        ended = site.ending()  # it may have ended just before the stop
+        return ended[0] if ended else Ending(Outcome.INTERRUPTED, "the run was stopped")
     return ending
 
 
@@ -206,8 +202,8 @@ def _store(attempt: Path, site: Site | None, secrets: set[str]) -> None:
     redactor = Redactor(secrets)
     started = files.read_json(attempt / STARTED)
     record = asdict(Ending(Outcome.INTERRUPTED, "the run was killed")) | {"elapsed_s": None}
-    if site and (site.root / ENDED).exists():
-        record = files.read_json(site.root / ENDED)
+    if site and (ended := site.ending()):
+        record = asdict(ended[0]) | {"elapsed_s": ended[1] - started["started_at"]}
     record |= {"started_at": started["started_at"], "limits": started["limits"]}
     try:
         record["left_out"] = capture(site, attempt, redactor) if site else []

@@ -1,8 +1,13 @@
 """The private folder in which a session runs."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from assay import files
+from assay.outcome import Ending, Outcome
+
+ENDED, EVIDENCE = "ended.json", "evidence.json"
 WORKTREES = Path(".intendant/worktrees/fission")
 
 
@@ -37,6 +42,26 @@ class Site:
     def create(self) -> None:
         for path in (self.workspace, self.logs, self.codex_home, self.home, self.tmp):
             path.mkdir(exist_ok=True)
+
+    def settle(self, ending: Ending) -> None:
+        """Say how the session ended. From here on it is paid for, and a later run can store it."""
+        files.write_json(self.root / ENDED, asdict(ending))
+
+    def finished_once(self, path: Path, text: str) -> None:
+        """Name the evidence that the agent finished, in case we are killed before `settle`."""
+        files.write_json(self.root / EVIDENCE, [str(path), text])
+
+    def ending(self) -> tuple[Ending, float] | None:
+        """How the session ended, and when; None if it did not."""
+        with suppress(FileNotFoundError):
+            path = self.root / ENDED
+            return Ending.of(files.read_json(path)), path.stat().st_mtime
+        with suppress(FileNotFoundError):
+            name, text = files.read_json(self.root / EVIDENCE)
+            with open(name, errors="replace") as lines:
+                if any(text in line for line in lines):
+                    return Ending(Outcome.FINISHED), Path(name).stat().st_mtime
+        return None
 
     def worktrees(self) -> list[Path]:
         """The branches' working copies. The agent could have put a link in the place of one."""

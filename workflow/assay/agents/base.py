@@ -8,6 +8,7 @@ from typing import Protocol
 from assay.codex.endpoint import Endpoint
 from assay.outcome import Ending, Outcome
 from assay.sandbox import Policy
+from assay.worksite import Site
 
 __all__ = ["Agent", "Assignment", "Ending", "Outcome"]
 
@@ -28,6 +29,10 @@ class Assignment:
     instructions: str | None = None
     command: tuple[str, ...] = ()
     context_window: int | None = None  # None: the model's own
+
+    @property
+    def site(self) -> Site:
+        return Site(self.scratch)
 
 
 class Agent(Protocol):

@@ -27,11 +27,13 @@ def run(assignment: Assignment) -> Ending:
         home = home_for(assignment, {"model_context_window": assignment.context_window})
     except Blocked as problem:
         return Ending(Outcome.BLOCKED, str(problem))
+    events = assignment.logs / "codex-events.jsonl"
+    assignment.site.finished_once(events, '{"type":"turn.completed"')
     return headless.run(
         home,
         assignment.prompt,
         cwd=assignment.workspace,
-        events=assignment.logs / "codex-events.jsonl",
+        events=events,
         stderr=assignment.logs / "codex.stderr",
         timeout_s=assignment.timeout_s,
         max_tokens=assignment.max_tokens,

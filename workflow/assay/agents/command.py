@@ -20,6 +20,8 @@ def run(assignment: Assignment) -> Ending:
     files.write_text(inbox / "instructions.md", assignment.instructions or "")
     asks_for_prompt = any("{prompt}" in w or "{prompt_file}" in w for w in assignment.command)
     stdout, stderr = assignment.logs / "stdout.log", assignment.logs / "stderr.log"
+    exit_file = assignment.scratch / "exit"
+    assignment.site.finished_once(exit_file, "exit 0")
     with (
         open("/dev/null" if asks_for_prompt else inbox / "prompt.md", "rb") as source,
         stdout.open("wb") as out,
@@ -31,6 +33,7 @@ def run(assignment: Assignment) -> Ending:
             stdin=source,
             stdout=out,
             stderr=err,
+            exit_file=exit_file,
         ) as child,
     ):
         deadline = time.monotonic() + assignment.timeout_s

@@ -35,14 +35,16 @@ def run(assignment: Assignment) -> Ending:
     """Work on the prompt until the parent and every branch are done, or out of budget."""
     task_file = assignment.logs / "prompt.txt"
     files.write_text(task_file, assignment.prompt)
+    notes = (RECOMMENDS_FISSION, *caveats(assignment))
     config = {"model_context_window": assignment.context_window}
     try:
         with launch.running(prepare(assignment, "workspace-write", config), task_file) as daemon:
             ending = _watch(daemon, assignment)
-            ending = replace(ending, facts={"port": daemon.port})
+            ending = replace(ending, notes=notes, facts={"port": daemon.port})
+            assignment.site.settle(ending)  # shutting Intendant down takes a while
+            return ending
     except Blocked as problem:
-        ending = Ending(Outcome.BLOCKED, str(problem))
-    return replace(ending, notes=(RECOMMENDS_FISSION, *caveats(assignment)))
+        return Ending(Outcome.BLOCKED, str(problem), notes)
 
 
 def caveats(assignment: Assignment) -> tuple[str, ...]:

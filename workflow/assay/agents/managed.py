@@ -42,6 +42,8 @@ def run(assignment: Assignment) -> Ending:
     try:
         with open_session(assignment) as session:
             session.send(assignment.prompt)
-            return session.wait()
+            ending = session.wait()
+            assignment.site.settle(ending)  # shutting Codex down takes a while
+            return ending
     except Problem as problem:
         return Ending(Outcome.BLOCKED, str(problem))
