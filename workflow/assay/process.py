@@ -8,8 +8,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -42,18 +42,6 @@ def clean_env(extra_names: Iterable[str] = ()) -> dict[str, str]:
     for name, folder in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")):
         env[name] = os.environ.get(name) or str(Path.home() / folder)
     return env
-
-
-@contextmanager
-def on_stop(stop: Callable[[], object]) -> Iterator[None]:
-    """Have `stop_all` call `stop` during the block."""
-    _stoppers.add(stop)
-    try:
-        if stopping.is_set():
-            stop()
-        yield
-    finally:
-        _stoppers.discard(stop)
 
 
 def stop_all() -> None:

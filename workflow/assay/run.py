@@ -1,7 +1,6 @@
 """One workflow run, as the rules see it: its settings, its jobs, and how it ends."""
 
 import logging
-import os
 import signal
 import sys
 import traceback
@@ -37,9 +36,6 @@ class JobStopped(Exception):
 
 
 class Run:
-    stale = staticmethod(freshness.stale)
-    mark = staticmethod(freshness.mark)
-
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
         with self.checking():
@@ -71,9 +67,9 @@ class Run:
             _exit(Blocked(f"{error}."))
 
     @contextmanager
-    def job(self, log: Iterable[StrPath] | StrPath) -> Iterator[None]:
+    def job(self, log: Iterable[StrPath]) -> Iterator[None]:
         """Inside jobs: a problem fails the job, and is reported when the run ends."""
-        path = log if isinstance(log, str | os.PathLike) else next(iter(log))
+        path = next(iter(log))
         try:
             yield
         except process.Interrupted:

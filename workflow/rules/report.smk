@@ -1,3 +1,4 @@
+from assay import freshness
 from assay.report import jobs as report_page
 
 TARGETS.append(report_page.PAGE)
@@ -13,7 +14,7 @@ rule write_report:
     """Write one offline page over whichever harnesses have results."""
     input:
         lambda _: report_page.awaited(workflow, TARGETS),
-        lambda _: RUN.stale(report_page.PAGE, report_page.recipe()),
+        lambda _: freshness.stale(report_page.PAGE, report_page.recipe()),
     output:
         page=report(report_page.PAGE, caption="../report/page.rst", category="Findings"),
     log:

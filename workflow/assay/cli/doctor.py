@@ -12,6 +12,7 @@ from assay.cli.options import with_settings
 from assay.config import SCRIPTED, Settings
 from assay.polyglot.plan import PROGRAMS, ArmPlan, Plan
 from assay.status import Blocked, Problem
+from assay.sweep import subject
 
 Check = Callable[[], str]  # says what is there, or raises a Problem that says how to get it
 
@@ -45,10 +46,8 @@ def _needed_programs(settings: Settings) -> list[str]:
     agents = [arm.agent for arm in settings.polyglot.arms]
     agents += ["codex", settings.context_stress.supervisor]
     names = [name for agent in agents for name in PROGRAMS[agent]]
-    subject, search = settings.tpot2.subject, "lsp-max-cli"
-    present = settings.programs[search].configured or shutil.which(search)
-    if subject == search or (subject == "auto" and present):
-        names.append(search)
+    if subject.choose(settings) == subject.LSP_MAX:
+        names.append(subject.LSP_MAX)
     return list(dict.fromkeys(names))
 
 

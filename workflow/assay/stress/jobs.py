@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from assay import freshness
 from assay.run import Run
 from assay.stress.plan import RECEIPT, SUMMARY, Lane, Plan
 
@@ -17,13 +18,13 @@ class Jobs:
 
     def lane_inputs(self, lane: Lane) -> list[str]:
         """The programs, and a trigger unless the record names the session that is wanted."""
-        stale = self._run.stale(lane.record, self.plan.recipe(lane))
+        stale = freshness.stale(lane.record, self.plan.recipe(lane))
         return [*self.plan.program_records(lane), *stale]
 
     def verdict_inputs(self) -> list[str]:
         """The lanes, and a trigger unless the results are as a passing verdict left them."""
         recipe = self.plan.verdict_recipe()
-        stale = self._run.stale(SUMMARY, recipe) or self._run.stale(RECEIPT, recipe)
+        stale = freshness.stale(SUMMARY, recipe) or freshness.stale(RECEIPT, recipe)
         return [*(lane.record for lane in self.plan.lanes), *stale]
 
     def minutes(self, turns: int) -> int:
@@ -37,7 +38,7 @@ class Jobs:
 
         with self._run.job(log):
             lanes.run(self.plan, lane)
-            self._run.mark(lane.record, self.plan.recipe(lane))
+            freshness.mark(lane.record, self.plan.recipe(lane))
 
     def write_verdict(self, log: Iterable[str]) -> None:
         """A failed gate stays unmarked, so that a rerun judges it again and exits the same way."""
@@ -48,4 +49,4 @@ class Jobs:
                 self._run.flag(problem)
                 return
             for output in (SUMMARY, RECEIPT):
-                self._run.mark(output, self.plan.verdict_recipe())
+                freshness.mark(output, self.plan.verdict_recipe())
