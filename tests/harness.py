@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import warm_start
 import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,10 +29,9 @@ class Project:
         (self.path / "config/config.yaml").write_text(yaml.safe_dump(settings))
 
     def start(self, *arguments, module="snakemake", **options):
-        workflow = ["-s", ROOT / "Snakefile"] if module == "snakemake" else []
         self.path.mkdir(parents=True, exist_ok=True)
         return subprocess.Popen(
-            [sys.executable, "-m", module, *workflow, *map(str, arguments)],
+            [sys.executable, "-m", module, *_words(module, arguments)],
             cwd=self.path,
             env=os.environ | self.env,
             stdin=subprocess.DEVNULL,
@@ -55,12 +55,16 @@ class Project:
 
     def run(self, *arguments, code=0, module="snakemake"):
         """Run Snakemake, check its exit code, and return all that it printed."""
-        process = self.start(*arguments, module=module)
-        try:
-            output = process.communicate(timeout=400)[0]
-        finally:
-            process.kill()
-        assert process.returncode == code, output
+        self.path.mkdir(parents=True, exist_ok=True)
+        if warm_start.suits(env := os.environ | self.env):
+            ended, output = warm_start.run(module, _words(module, arguments), self.path, env, 400)
+        else:
+            process = self.start(*arguments, module=module)
+            try:
+                output, ended = process.communicate(timeout=400)[0], process.returncode
+            finally:
+                process.kill()
+        assert ended == code, output
         return output
 
     def assay(self, *arguments, code=0):
@@ -68,6 +72,11 @@ class Project:
 
     def json(self, name):
         return json.loads((self.path / name).read_text())
+
+
+def _words(module, arguments):
+    workflow = ["-s", ROOT / "Snakefile"] if module == "snakemake" else []
+    return [*map(str, (*workflow, *arguments))]
 
 
 def wait_until(condition, timeout_s=180):

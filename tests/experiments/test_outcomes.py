@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import TINY_TASK, wait_until
 from study import SOLVE
 
 from assay.rehearsal.reply import Reply, say, shell
@@ -70,6 +70,7 @@ def test_a_missing_login_blocks_before_any_job(project):
     output = project.run("--config", "model=gpt-5.5", code=2)
     assert "BLOCKED: no Codex login" in output
     assert "Finished job" not in output and "Traceback" not in output
+    project.configure(polyglot={"task": str(TINY_TASK)})  # which is quicker to grade
     assert "MISSING  arm managed" in project.assay("doctor", "--config", "model=gpt-5.5", code=2)
 
 
