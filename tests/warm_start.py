@@ -49,6 +49,7 @@ def run(module, arguments, cwd, env, timeout_s):
             fork.join(timeout_s)
         finally:
             fork.kill()
+            fork.join()
         return fork.exitcode, printed.read()
 
 

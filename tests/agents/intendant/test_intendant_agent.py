@@ -246,6 +246,14 @@ def test_rewind_that_stock_codex_refuses_is_blocked(trial):
 
 
 @pytest.mark.slow
+@on_both
+def test_overflow_that_intendant_cannot_rewind_out_of_is_blocked(trial):
+    ending, *_ = trial(lambda request: faults.overflow() if request.exchanges else shell(":"))
+    assert ending.outcome is Outcome.BLOCKED, ending
+    assert "Codex refused Intendant's rewind" in ending.detail
+
+
+@pytest.mark.slow
 def test_quiet_recovery_rounds_do_not_end_the_session(trial):
     ending, given, _ = trial(flood, {"fork": True, "pause_s": 1.5}, context_window=WINDOW)
     assert ending.outcome is Outcome.FINISHED, ending
@@ -276,11 +284,10 @@ def test_recovery_that_intendant_gives_up_on_is_graded_as_a_crash(trial):
                 (faults.rate_limited(3600), Outcome.BLOCKED, Cause.SERVICE),
                 (faults.bad_key(), Outcome.BLOCKED, Cause.CREDENTIALS),
                 (faults.invalid("No."), Outcome.BLOCKED, Cause.REJECTED),
-                (faults.overflow(), Outcome.CRASHED, Cause.OVERFLOW),
             ]
         ),
     ],
-    ids=["429", "overloaded", "dropped", "long wait", "bad key", "invalid", "overflow"],
+    ids=["429", "overloaded", "dropped", "long wait", "bad key", "invalid"],
 )
 def test_failed_turn_is_judged_as_under_plain_codex(trial, fault, outcome, cause):
     ending, *_ = trial(lambda request: fault if request.exchanges else shell(":"))

@@ -89,13 +89,16 @@ def test_spawn_that_codex_does_not_approve_is_attempted_and_blocked(project, tmp
     assert (summary["attempted"], summary["fissioned"]) == (True, None)
 
 
-def test_real_lanes_run_and_stock_codex_fails_the_gate(project, tmp_path):
+@on_both
+def test_both_lanes_run_and_stock_codex_fails_the_gate(project, tmp_path, version):
     project.configure(
-        programs=settings_for(double.programs(tmp_path, "real")),
+        programs=settings_for(double.programs(tmp_path, version)),
         context_stress={"supervisor": "intendant"},
     )
     project.run("results/context-stress/summary.json", code=1)
-    checks = project.json("results/context-stress/summary.json")["pass_fail"]
+    summary = project.json("results/context-stress/summary.json")
+    assert "Codex refused the rewind" in summary["managed"]["detail"]
+    checks = summary["pass_fail"]
     assert checks["vanilla_compacted_under_pressure"]
     assert checks["managed_found_exact_long_output_anchor"]
     assert checks["managed_model_rewind_succeeded"] is False

@@ -13,6 +13,7 @@ from double_fission import Fission, now
 
 ADVICE = "Use fission_spawn for separable work, and prune after noisy output."
 KICKSTART = "<managed_context_recovery>Rewind before anything else.</managed_context_recovery>"
+NO_ROLLBACK = "thread rollback failed: unknown variant"
 PREAMBLE = ("model.", "permissions.", "environments.", "collaboration_mode.", "generic.")
 PREAMBLE += ("additional_tools",)
 PROFILES = {
@@ -38,7 +39,7 @@ class Session:
         self.fission = Fission(self)
         self.rollout = self.cut = None
         self.on_end = lambda: None
-        self.turns, self.used = [], 0
+        self.turns, self.used, self.overflowed = [], 0, False
         config = tomllib.loads(Path(os.environ["CODEX_HOME"], "config.toml").read_text())
         self.hard = config.get("model_context_window", 272_000)
         self.window = self.hard * 95 // 100
@@ -96,10 +97,12 @@ class Session:
 
     async def work(self, prompt):
         if self.full():  # the prompt is held, and replayed after the rewind
-            await self.recover()
+            recovered = await self.recover()
             await self.emit("done_signal", session_id=self.thread)
+            if not recovered:
+                return
             await asyncio.sleep(self.quirks.get("pause_s", 0))
-        while await self.round(prompt) == "interrupted":
+        while await self.round(prompt) == "interrupted" or self.overflowed:
             prompt = None
             if not await self.recover():
                 break
@@ -111,6 +114,7 @@ class Session:
             await self.recover()
 
     async def round(self, text):
+        self.overflowed = False
         self.turns.append(await self.codex.begin(self.thread, text))
         status = await self.codex.finish(self.turns[-1])
         await self.emit("round_complete", session_id=self.thread)
@@ -123,7 +127,9 @@ class Session:
         item = params.get("item") or {}
         if params.get("threadId") != self.thread:
             return
-        if method == "thread/tokenUsage/updated":
+        if method == "error" and params["error"]["codexErrorInfo"] == "contextWindowExceeded":
+            self.overflowed = self.managed
+        if method == "thread/tokenUsage/updated" and not self.full():  # only a rewind ends that
             self.used = params["tokenUsage"]["last"]["totalTokens"]
         if method == "item/completed" and item["type"] == "collabAgentToolCall":
             self.fission.observe(item)
@@ -136,6 +142,8 @@ class Session:
             await self.round(KICKSTART)
             if self.cut:
                 return await self.rewind()
+        if not self.quirks.get("fork"):
+            self.gateway.log(self.log_dir, "warn", f"Its own rewind also failed: {NO_ROLLBACK}")
         raise CodexError("managed context recovery made no progress")
 
     def history(self):
@@ -150,8 +158,9 @@ class Session:
         """Only the fork has an anchored rollback. For its stand-in, revert and inject instead."""
         cut, self.cut, items = self.cut, None, list(self.history())
         if not self.quirks.get("fork"):
-            refusal = "Context rewind failed: thread rollback failed: unknown variant"
-            return self.gateway.log(self.log_dir, "warn", refusal)
+            result = {"action": "rewind_context", "success": False, "message": NO_ROLLBACK}
+            await self.emit("codex_thread_action_result", **result)
+            return self.gateway.log(self.log_dir, "warn", f"Context rewind failed: {NO_ROLLBACK}")
         kept = items[: [item.get("call_id") for item in items].index(cut["item_id"])]
         while kept[-1]["type"] == "reasoning":  # the service refuses it without its call
             kept.pop()

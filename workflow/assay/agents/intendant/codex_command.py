@@ -32,6 +32,8 @@ SETTINGS: dict[str, object] = {
     # Or a busy machine starts the first turn without the tools.
     "mcp_servers.intendant.required": True,
     "mcp_servers.intendant.startup_timeout_sec": 120,
+    # Intendant closes each connection unannounced, and a request that reuses one is lost.
+    "mcp_servers.intendant.http_headers.Connection": "close",
     "thread_unload_delay_secs": 0,  # so that the relay's release of a branch takes effect at once
 }
 # Intendant's instructions name its tools as ones at hand, and it anchors rewinds on direct calls.

@@ -112,6 +112,10 @@ class _Lane:
             if done_at and at_rest and self._delivered(prompt, done_at):
                 self.thread = spent.threads[0].id
                 return self.watch.at_rest()
+            if done_at and at_rest and (refusal := progress.refused_rewind):  # it holds it for good
+                return self.watch.stopped(
+                    f"Codex refused the rewind that a prompt awaits: {refusal}"
+                )
             if stop := self.watch.look():
                 return stop
 

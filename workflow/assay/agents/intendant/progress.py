@@ -9,7 +9,8 @@ from assay.agents.codex.rollout import Summary
 from assay.agents.intendant.logs import ABNORMAL_ENDINGS, Event
 from assay.transcript import ledger
 
-_REFUSED_REWIND = re.compile(r"rewind (?:also )?failed: .*?(thread rollback failed: .{,160})")
+_REFUSED_REWIND = re.compile(r"(?:^|rewind (?:also )?failed: .*?)(thread rollback failed: .{,160})")
+_TELLS_OF_REWINDS = ("warn", "codex_thread_action_result")  # in a log, and on the dashboard
 
 
 class Progress:
@@ -30,8 +31,10 @@ class Progress:
                 self._done.add(event.session_id)
             elif event.name in ABNORMAL_ENDINGS:
                 self._endings.append(event)
-            elif event.name == "warn" and (refusal := _REFUSED_REWIND.search(event.message)):
-                self.refused_rewind = refusal[1]
+            elif event.name in _TELLS_OF_REWINDS and (
+                said := _REFUSED_REWIND.search(event.message)
+            ):
+                self.refused_rewind = said[1]
 
     def thread_of(self, session: str | None) -> str | None:
         """Intendant calls a session now by an id of its own, now by its Codex thread."""
