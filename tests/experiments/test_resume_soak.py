@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -120,14 +121,17 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
     dice, last_answers, moments = random.Random(2026), [], Counter()
     stride = TRIALS * len(answered(undisturbed)) // KILLS  # so that kills reach every phase
     with serve(script) as server:
-        aim(shaken, server, name, TRIALS)
-        for _ in range(KILLS):
+        trials = TRIALS
+        while moments.total() < KILLS:
+            aim(shaken, server, name, trials)
             asked = len(server.requests)
             due = asked + dice.randint(1, stride)
             with shaken.going() as run:
                 wait_until(lambda: len(server.requests) >= due or run.poll() is not None)  # noqa: B023
-                with pytest.raises(subprocess.TimeoutExpired):
-                    run.wait(dice.uniform(0, 0.5))
+                with suppress(subprocess.TimeoutExpired):
+                    assert run.wait(dice.uniform(0, 0.5)) == 0, run.stdout.read()
+                    trials += 1  # the work ran out before the kills did
+                    continue
                 moments[phase(server.requests[-1])] += 1
                 dice.choice([os.kill, os.killpg])(run.pid, dice.choice(STOPS))
                 run.communicate(timeout=180)
@@ -136,18 +140,19 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
         shaken.go()
 
     rows, (calm_row,) = shaken.rows, calm.rows
-    extra = len(answered(server)) - TRIALS * len(answered(undisturbed))
+    assert calm_row["passed"] == "true"
+    extra = len(answered(server)) - trials * len(answered(undisturbed))
     reported = sum(int(row["total_tokens"]) for row in rows)
     print(
         f"{name}: {KILLS} kills {dict(moments)}, {FAULTS - script.left} faults, "
         f"{extra} more responses than "
-        f"{TRIALS} calm sessions, {reported:,} tokens reported of {server.served.total_tokens:,} "
+        f"{trials} calm sessions, {reported:,} tokens reported of {server.served.total_tokens:,} "
         f"served, resumes {[row['resumes'] for row in rows]}, refused {Counter(server.refusals)}"
     )
     assert script.left == 0
     assert [(row["outcome"], row["total"]) for row in rows] == [
         ("finished", calm_row["total"])
-    ] * TRIALS
+    ] * trials
     threads = len(set(map(speaker, undisturbed.requests)))
     assert extra <= KILLS * threads
     # A kill can fall between the service's last byte and Codex's record of that response.

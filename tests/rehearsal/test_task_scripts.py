@@ -8,7 +8,7 @@ from codex_rig import events, rig
 
 from assay.agents.codex import agent as codex
 from assay.agents.managed import agent as managed
-from assay.rehearsal import overlay
+from assay.rehearsal import overlay, recovery
 from assay.rehearsal.request import Request
 from assay.rehearsal.tasks import Performance, script_for
 from assay.sessions.outcome import Outcome
@@ -95,6 +95,15 @@ def test_file_larger_than_the_window_survives_rewinds(large):
             assert session.wait().outcome is Outcome.FINISHED
         assert {row["forced"] for row in events(assignment, "rewind")} == {False}
         assert missing(large, assignment.workspace) == set()
+
+
+def test_branch_that_rewinds_goes_on_with_its_own_share(tmp_path):
+    parts = {f"b/{number}": random.Random(number).randbytes(9000) for number in range(5)}
+    reference = make_reference(tmp_path, {"a/one": b"x", **parts})
+    with rig(script_for("fission", reference), context_window=22_000) as (assignment, requests):
+        assert managed.run(assignment).outcome is Outcome.FINISHED
+        assert any(map(recovery.is_recovery, requests))
+        assert missing(reference, assignment.workspace) == set()
 
 
 def test_command_that_keeps_failing_ends_the_turn(reference):

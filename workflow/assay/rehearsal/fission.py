@@ -10,6 +10,7 @@ from assay.rehearsal import overlay
 from assay.rehearsal.reply import Reply, call, say, shell
 from assay.rehearsal.request import Request
 from assay.rehearsal.writer import Writer, gist
+from assay.transcript.rewinds import RECOVERY_TAG
 
 MAX_BRANCHES = 4
 GROUP_ID = re.compile(r"fission-[\w.-]+-[0-9a-f]{16}")
@@ -101,4 +102,6 @@ class Fission:
 
 
 def _has_goal(request: Request, writer: Writer) -> bool:
-    return any(writer.goal in message.text for message in request.messages)
+    # A demand for a rewind lists anchors, and the spawn's anchor quotes other branches' goals.
+    texts = (message.text for message in request.messages)
+    return any(writer.goal in text and not text.startswith(RECOVERY_TAG) for text in texts)
