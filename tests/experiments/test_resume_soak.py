@@ -130,11 +130,14 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
                 wait_until(lambda: len(server.requests) >= due or run.poll() is not None)  # noqa: B023
                 with suppress(subprocess.TimeoutExpired):
                     assert run.wait(dice.uniform(0, 0.5)) == 0, run.stdout.read()
-                    trials += 1  # the work ran out before the kills did
-                    continue
-                moments[phase(server.requests[-1])] += 1
-                dice.choice([os.kill, os.killpg])(run.pid, dice.choice(STOPS))
+                moment = phase(server.requests[-1])
+                if run.returncode is None:
+                    dice.choice([os.kill, os.killpg])(run.pid, dice.choice(STOPS))
                 run.communicate(timeout=180)
+            if run.returncode:
+                moments[moment] += 1
+            else:  # the work ran out, or the signal is ignored, as under nohup
+                trials += 1
             wait_until(lambda: not shaken.processes(), timeout_s=60)
             last_answers += {speaker(r): r for r in server.requests[asked:] if r.usage}.values()
         shaken.go()

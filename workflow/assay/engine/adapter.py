@@ -35,13 +35,15 @@ class Adapter:
         return (given.config or {}) if config == given.overwrite_config else config
 
     def speed_up_planning(self) -> None:
-        """A third of the CPU of a large plan went on these two."""
-        from snakemake import common, jobs, rules
+        """A third of the CPU of a large plan goes on these, and a twentieth of its memory."""
+        from snakemake import common, iocontainers, jobs, rules
 
         gc.set_threshold(100_000)  # a plan is millions of objects, none of them garbage
         remembered = functools.lru_cache(maxsize=1024)(common.get_function_params)
         for module in (common, jobs, rules):  # each asks for a function's signature at every call
             module.get_function_params = remembered
+        # Each list of files makes its own two guards, all alike.
+        iocontainers.AttributeGuard.__new__ = functools.cache(lambda cls, _: object.__new__(cls))
 
     def speed_up_scheduling(self) -> None:
         """Snakemake weighs every waiting job in every round. Offer it the most urgent first."""

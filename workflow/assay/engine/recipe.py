@@ -50,7 +50,8 @@ class Recipe:
 
     def trigger(self) -> list[str]:
         """An extra input for the rule, which reruns its job unless the output is current."""
-        return [] if self.is_current() else [NOW]
+        never_made = not (os.path.exists(self._note()) or os.path.exists(self._outputs()[0]))
+        return [] if never_made or self.is_current() else [NOW]  # each input costs the planner
 
     def is_current(self) -> bool:
         try:
