@@ -45,3 +45,9 @@ def needs_sandbox():
 def needs_engine():
     if why := container_rig.obstacle():
         pytest.skip(why)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than cores, since many tests wait for a service or a time limit."""
+    return (yield) + 1

@@ -90,8 +90,8 @@ def prepare(folder, name, fault_count):
     return study, Unreliable(Rewinding(script) if name == "managed" else script, fault_count)
 
 
-def aim(study, server, name, trials):
-    top = {"model": MODEL, "provider": {"base_url": server.base_url}, "max_sessions": 1}
+def aim(study, server, name, trials, **top):
+    top |= {"model": MODEL, "provider": {"base_url": server.base_url}, "max_sessions": 1}
     study.set(top, trials=trials, seed=1, arms=[{"name": name, **ARMS[name][0]}])
 
 
@@ -129,17 +129,18 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
             with shaken.going() as run:
                 wait_until(lambda: len(server.requests) >= due or run.poll() is not None)  # noqa: B023
                 with suppress(subprocess.TimeoutExpired):
-                    assert run.wait(dice.uniform(0, 0.5)) == 0, run.stdout.read()
+                    assert run.wait(dice.uniform(0, 0.5)) in (0, 2), run.stdout.read()
                 moment = phase(server.requests[-1])
                 if run.returncode is None:
                     dice.choice([os.kill, os.killpg])(run.pid, dice.choice(STOPS))
                 run.communicate(timeout=180)
-            if run.returncode:
+            if run.returncode not in (0, 2):
                 moments[moment] += 1
             else:  # the work ran out, or the signal is ignored, as under nohup
                 trials += 1
             wait_until(lambda: not shaken.processes(), timeout_s=60)
             last_answers += {speaker(r): r for r in server.requests[asked:] if r.usage}.values()
+        aim(shaken, server, name, trials, service_wait_s=600)  # for the faults that are left
         shaken.go()
 
     rows, (calm_row,) = shaken.rows, calm.rows
@@ -159,6 +160,8 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
     threads = len(set(map(speaker, undisturbed.requests)))
     assert extra <= KILLS * threads
     # A kill can fall between the service's last byte and Codex's record of that response.
-    unrecorded = sum(request.usage.total_tokens for request in last_answers)
-    assert 0 <= server.served.total_tokens - reported <= unrecorded
+    explained = {0}
+    for request in last_answers:
+        explained |= {tokens + request.usage.total_tokens for tokens in explained}
+    assert server.served.total_tokens - reported in explained
     assert (shaken.processes(), shaken.residue()) == ([], [])

@@ -31,6 +31,7 @@ def rows(study, name):
         return list(csv.DictReader(table))
 
 
+@pytest.mark.slow
 def test_the_published_table_is_reproduced(study):
     for number, passes in enumerate(PUBLISHED.split()):
         add_task(study, f"task-{number:02}", f"{number} {passes.replace('/', ' ')}")

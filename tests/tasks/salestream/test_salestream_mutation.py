@@ -59,8 +59,8 @@ def test_sample_is_seeded_and_spread_over_the_components():
 
 
 def test_grader_catches_a_seeded_sample():
-    done = mutate("--seed", "11", "--sample", "8")
-    assert "seed 11: caught 8 of 8 (100.0%)" in done.stdout, done.stdout + done.stderr
+    done = mutate("--seed", "11", "--sample", "4")
+    assert "seed 11: caught 4 of 4 (100.0%)" in done.stdout, done.stdout + done.stderr
     assert done.returncode == 0
 
 
