@@ -81,6 +81,13 @@ def test_mixed_versions_partial_usage_and_notes_are_said(tmp_path):
     assert "A rewind was forced." in (tmp_path / "trials.csv").read_text()
 
 
+@pytest.mark.parametrize("resumes", [0, 3])
+def test_a_resumed_trial_says_what_its_tokens_leave_out(tmp_path, resumes):
+    folders = [trial(tmp_path, "a", 1, session={"resumes": resumes}), trial(tmp_path, "a", 2)]
+    said = " ".join(tabulate(tmp_path, folders)["findings"])
+    assert ("1 resumed after a break. Tokens and cost leave out" in said) is bool(resumes)
+
+
 def test_cost_covers_lost_attempts_and_cache_writes(tmp_path):
     lost = {"earlier_usage": {"input_tokens": 2000, "output_tokens": 0}}
     folder = trial(tmp_path, "a", 1, session=lost, usage={"cache_write_input_tokens": 200})

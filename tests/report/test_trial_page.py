@@ -103,6 +103,13 @@ def test_partial_usage_is_marked(out):
     assert in_order(page(trial(out, "a", 1, usage=usage)), "≥ 1,100", "4 of 6")
 
 
+def test_a_resumed_session_says_what_its_tokens_leave_out(out):
+    assert "break cut off" not in page(trial(out, "a", 1))
+    folder = trial(out, "a", 2, session={"resumes": 1})
+    assert "break cut off" in page(folder)
+    assert "break cut off" in show(folder)
+
+
 def test_page_is_rewritten_only_when_its_files_change(out):
     folder = transcripts.wrong_answer(trial(out, "a", 1, 2))
     page(folder)

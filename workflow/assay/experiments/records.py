@@ -10,6 +10,7 @@ from assay.results.record import Record
 from assay.sessions.outcome import Cause, Outcome
 from assay.tasks.score import Score
 
+UNSEEN_AT_A_BREAK = "Tokens and cost leave out any response that a break cut off."
 REHEARSAL_NOTICE = (
     "A rehearsal runs a scripted model: it proves the machinery and says nothing about any model."
 )

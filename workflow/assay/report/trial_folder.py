@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from assay.experiments.records import SessionRecord, Timeline, Usage
+from assay.experiments.records import UNSEEN_AT_A_BREAK, SessionRecord, Timeline, Usage
 from assay.tasks.score import Score
 from assay.transcript import model, outline
 from assay.transcript.model import Call, Transcript
@@ -107,6 +107,8 @@ class Trial:
     def notes(self) -> list[str]:
         said = [*self.session.notes, *self.usage.notes, *self._damage]
         said += self.timeline.notes if self.timeline else []
+        if self.session.resumes:
+            said.append(f"The session was resumed. {UNSEEN_AT_A_BREAK}")
         if self.transcript.truncated:
             said.append("Parts of this long transcript are left out. Its totals are exact.")
         return list(dict.fromkeys(said))

@@ -7,6 +7,7 @@ from assay.agents.managed.differences import DIFFERENCES
 from assay.experiments.analysis import units
 from assay.experiments.analysis.arm_summary import ArmSummary
 from assay.experiments.analysis.trial_table import Trial
+from assay.experiments.records import UNSEEN_AT_A_BREAK
 from assay.results.statistics import Interval
 from assay.sessions.outcome import Outcome
 
@@ -52,6 +53,8 @@ def _missing(arm: ArmSummary, trials: list[Trial]) -> Iterator[str]:
         yield f"{blocked} BLOCKED, to be retried on the next run.{_bounds(arm)}{cause}"
     if cut := [f"{arm.outcomes[o]} {said}" for o, said in _CUT_SHORT.items() if o in arm.outcomes]:
         yield f"{' and '.join(cut)}; the work left behind counts."
+    if resumed := sum(trial.session.resumes > 0 for trial in trials):
+        yield f"{resumed} resumed after a break. {UNSEEN_AT_A_BREAK}"
     if unreadable := sum(
         t.ran and t.session.offers_fission and t.fissioned is None for t in trials
     ):
