@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from assay.agents.codex.errors import Failure, classify
@@ -53,7 +54,7 @@ class RetryLog:
             return []
         with self._path.open("rb") as log:
             log.seek(self._offset)
-            lines = [line for line in log if line.endswith(b"\n")]
+            lines = list(takewhile(lambda line: line.endswith(b"\n"), log))
         self._offset += sum(map(len, lines))
         found = (_RETRY.match(_COLOUR.sub("", line.decode(errors="replace"))) for line in lines)
         return [self._failure(*each.groups()) for each in found if each]

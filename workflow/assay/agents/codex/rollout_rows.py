@@ -71,9 +71,10 @@ def _rows(file: Path, offset: int) -> Iterator[tuple[Row | None, int]]:
                     return
             else:
                 row = _parse(line)
-            if line.isspace() or (row is None and not whole):
-                continue
-            yield row, stream.tell()
+            if row is None and not whole:
+                return  # its rest may have come by now, and would be read as a line of its own
+            if not line.isspace():
+                yield row, stream.tell()
 
 
 def seconds(row: Row) -> float | None:
