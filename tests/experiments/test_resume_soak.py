@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,8 @@ from codex_rig import charter
 from harness import wait_until
 from study import Study
 
-from assay.rehearsal import MODEL, faults, recovery
+from assay.agents.codex.rollout_rows import records
+from assay.rehearsal import MODEL, faults, recovery, responses
 from assay.rehearsal.reply import Reply, shell
 from assay.rehearsal.server import serve
 from assay.rehearsal.tasks import script_for
@@ -109,16 +111,38 @@ def phase(request):
     return "fission" if request.calls_to("fission_spawn") or charter(request) else "alone"
 
 
+@pytest.fixture
+def sent(monkeypatch):
+    """The requests that got a complete response, by the id of that response."""
+    by_id, events = {}, responses.events
+
+    def noting(request, reply):
+        stream = events(request, reply)
+        if reply.complete:
+            by_id[stream[0]["response"]["id"]] = request
+        return stream
+
+    monkeypatch.setattr(responses, "events", noting)
+    return by_id
+
+
+def recorded(study):
+    """The ids of the responses that Codex wrote down."""
+    rows = records(study.path / "results/sessions")
+    return {row["payload"]["response_id"] for row in rows if row["type"] == "token_usage_record"}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ARMS)
-def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_path, name):
+def test_thirty_kills_and_faults_change_no_score_and_hide_only_what_they_cut(tmp_path, name, sent):
     calm, script = prepare(tmp_path / "calm", name, 0)
     with serve(script) as undisturbed:
         aim(calm, undisturbed, name, 1)
         calm.go()
 
+    sent.clear()
     shaken, script = prepare(tmp_path / "shaken", name, FAULTS)
-    dice, last_answers, moments = random.Random(2026), [], Counter()
+    dice, last_answers, moments = random.Random(2026), {}, Counter()
     stride = TRIALS * len(answered(undisturbed)) // KILLS  # so that kills reach every phase
     with serve(script) as server:
         trials = TRIALS
@@ -130,7 +154,7 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
                 wait_until(lambda: len(server.requests) >= due or run.poll() is not None)  # noqa: B023
                 with suppress(subprocess.TimeoutExpired):
                     assert run.wait(dice.uniform(0, 0.5)) in (0, 2), run.stdout.read()
-                moment = phase(server.requests[-1])
+                moment, killed_at = phase(server.requests[-1]), time.time()
                 if run.returncode is None:
                     dice.choice([os.kill, os.killpg])(run.pid, dice.choice(STOPS))
                 run.communicate(timeout=180)
@@ -139,7 +163,8 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
             else:  # the work ran out, or the signal is ignored, as under nohup
                 trials += 1
             wait_until(lambda: not shaken.processes(), timeout_s=60)
-            last_answers += {speaker(r): r for r in server.requests[asked:] if r.usage}.values()
+            for last in {speaker(r): r for r in server.requests[asked:] if r.usage}.values():
+                last_answers[id(last)] = round(last.answered_at - killed_at, 3)
         aim(shaken, server, name, trials, service_wait_s=600)  # for the faults that are left
         shaken.go()
 
@@ -147,11 +172,14 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
     assert calm_row["passed"] == "true"
     extra = len(answered(server)) - trials * len(answered(undisturbed))
     reported = sum(int(row["total_tokens"]) for row in rows)
+    unseen = [sent[each] for each in sent.keys() - recorded(shaken)]
+    after_kill_s = [last_answers.get(id(request)) for request in unseen]
     print(
         f"{name}: {KILLS} kills {dict(moments)}, {FAULTS - script.left} faults, "
         f"{extra} more responses than "
         f"{trials} calm sessions, {reported:,} tokens reported of {server.served.total_tokens:,} "
-        f"served, resumes {[row['resumes'] for row in rows]}, refused {Counter(server.refusals)}"
+        f"served, unrecorded responses sent {after_kill_s} s after a kill, "
+        f"resumes {[row['resumes'] for row in rows]}, refused {Counter(server.refusals)}"
     )
     assert script.left == 0
     assert [(row["outcome"], row["total"]) for row in rows] == [
@@ -160,8 +188,6 @@ def test_thirty_kills_and_thirty_faults_change_no_score_and_lose_no_token(tmp_pa
     threads = len(set(map(speaker, undisturbed.requests)))
     assert extra <= KILLS * threads
     # A kill can fall between the service's last byte and Codex's record of that response.
-    explained = {0}
-    for request in last_answers:
-        explained |= {tokens + request.usage.total_tokens for tokens in explained}
-    assert server.served.total_tokens - reported in explained
+    assert None not in after_kill_s, [(speaker(r), phase(r), r.answered_at) for r in unseen]
+    assert reported + sum(each.usage.total_tokens for each in unseen) == server.served.total_tokens
     assert (shaken.processes(), shaken.residue()) == ([], [])
