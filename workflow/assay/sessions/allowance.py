@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from assay.sessions import budget
-from assay.sessions.outcome import Cause, Ending, judge
+from assay.sessions.outcome import Cause, Ending, judge, out_of_time
 from assay.sessions.progress import Progress
 from assay.settings.models import Price
 from assay.system import process
@@ -84,8 +84,7 @@ class Allowance:
 
     def timed_out(self, *, worked: bool) -> Ending:
         """For an agent that has other evidence of its work than usage."""
-        doing = "still working" if worked else "no answer from the model"
-        return judge(Cause.TIME_LIMIT, f"{doing} after {self.limits.timeout_s:g} s", worked=worked)
+        return out_of_time(self.limits.timeout_s, worked=worked)
 
     def record(self, usage: Usage | None) -> None:
         """Pay for what is new in the session's usage so far."""

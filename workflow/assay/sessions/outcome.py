@@ -93,3 +93,8 @@ def judge(
     """The ending for a cause. `worked`: the model had answered, or the agent had changed a file."""
     after, before = OUTCOMES.get(cause, (Outcome.BLOCKED, Outcome.BLOCKED))
     return Ending(after if worked else before, detail, cause=cause, retry_at=retry_at)
+
+
+def out_of_time(limit_s: float, *, worked: bool) -> Ending:
+    doing = "still working" if worked else "no answer from the model"
+    return judge(Cause.TIME_LIMIT, f"{doing} after {limit_s:g} s", worked=worked)

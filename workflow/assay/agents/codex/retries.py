@@ -3,13 +3,13 @@
 import re
 import time
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from assay.agents.codex.errors import Failure, classify
 from assay.agents.codex.rollout_rows import seconds
 from assay.sessions.allowance import Allowance
 from assay.sessions.outcome import Cause, Ending
+from assay.system.growing import GrowingFile
 
 LOG_FILTER = "error,codex_core::responses_retry=warn"  # as RUST_LOG
 BACKOFF_S = 5  # Codex sleeps longer than this only where the service asks it to
@@ -22,8 +22,7 @@ class RetryLog:
     """Follows the standard error of one Codex, from its present end."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offset = path.stat().st_size if path.exists() else 0
+        self._log = GrowingFile(path, path.stat().st_size if path.exists() else 0)
         self._last: tuple[str, float] = ("", 0)  # the latest failure, and the sleep after it
 
     def excuse(self, allowance: Allowance, since: float) -> Ending | None:
@@ -50,12 +49,7 @@ class RetryLog:
 
     def new(self) -> list[Failure]:
         """The failures logged since the last call; `retry_at` is when Codex will wake."""
-        if not self._path.exists() or self._path.stat().st_size <= self._offset:
-            return []
-        with self._path.open("rb") as log:
-            log.seek(self._offset)
-            lines = list(takewhile(lambda line: line.endswith(b"\n"), log))
-        self._offset += sum(map(len, lines))
+        lines = self._log.new_lines() if self._log.path.exists() else ()
         found = (_RETRY.match(_COLOUR.sub("", line.decode(errors="replace"))) for line in lines)
         return [self._failure(*each.groups()) for each in found if each]
 

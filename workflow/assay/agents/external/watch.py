@@ -10,6 +10,7 @@ from assay.agents.external.reading import Reading
 from assay.agents.records import Follower
 from assay.sessions.allowance import Allowance
 from assay.sessions.outcome import Cause, Ending, judge
+from assay.system.growing import GrowingFile
 
 GRACE_S = 2  # a program that gives up by itself says more about why
 UNCONFIRMED_S = 30  # OpenCode logs a 401 as it does a 429, and only a retry tells them apart
@@ -33,7 +34,7 @@ class Watch:
     ) -> None:
         self._unseen_work = unseen_work  # asked only where its records show no response
         self._allowance, self._read = allowance, read
-        self._log, self._retrying, self._log_offset = log, retrying, 0
+        self._log, self._retrying = GrowingFile(log), retrying
         self._follower = Follower(source, self.refresh)
         self._launched_at = time.time()
         self._trouble: tuple[float, Failure] | None = None  # since when, and the latest failure
@@ -81,7 +82,8 @@ class Watch:
     def _follow_log(self) -> None:
         if self._trouble and self._last_active() > self._trouble[0]:
             self._trouble = None
-        for failure in filter(None, map(self._retrying, self._new_lines())):
+        lines = (line.decode(errors="replace") for line in self._log.new_lines())
+        for failure in filter(None, map(self._retrying, lines)):
             if not _is_own(failure):  # some mend an overflow by compacting
                 self._retried = bool(self._trouble)
                 self._trouble = (self._trouble[0] if self._trouble else time.time(), failure)
@@ -98,13 +100,6 @@ class Watch:
         start, self._excused_until = max(since, self._excused_until), now + 1
         ending = self._allowance.excuse(start, self._excused_until, failure.detail)
         return ending if self._retried or now >= since + UNCONFIRMED_S else None
-
-    def _new_lines(self) -> list[str]:
-        with self._log.open("rb") as handle:
-            handle.seek(self._log_offset)
-            whole, newline, _ = handle.read().rpartition(b"\n")
-        self._log_offset += len(whole + newline)
-        return whole.decode(errors="replace").split("\n")
 
     def _last_active(self) -> float:
         times = (thread.ended_at or 0 for thread in self.reading.transcript.threads)

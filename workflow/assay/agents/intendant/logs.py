@@ -10,6 +10,7 @@ from typing import Self
 
 from assay.agents.codex.rollout_rows import dig
 from assay.system import files, trees
+from assay.system.growing import GrowingFile
 from assay.transcript import ledger
 
 FOLDER = "intendant_logs"
@@ -47,18 +48,12 @@ class Follower:
     """Reads the events that a session log has gained since the last look."""
 
     def __init__(self, folder: Path) -> None:
-        self._file, self._offset = folder / "session.jsonl", 0
+        self._log = GrowingFile(folder / "session.jsonl")
 
     def news(self) -> Iterator[Event]:
         """The events on the whole lines that are new."""
-        with suppress(FileNotFoundError), self._file.open("rb") as stream:
-            stream.seek(self._offset)
-            for line in stream:
-                if not line.endswith(b"\n"):
-                    return
-                self._offset += len(line)
-                if event := Event.parse(line):
-                    yield event
+        with suppress(FileNotFoundError):
+            yield from filter(None, map(Event.parse, self._log.new_lines()))
 
 
 class Followers:

@@ -20,7 +20,7 @@ from assay.agents.managed.thread import Thread
 from assay.agents.managed.trail import Trail
 from assay.agents.managed.turn import Driver
 from assay.agents.protocol import Assignment
-from assay.sessions.outcome import Cause, Ending, Outcome, judge
+from assay.sessions.outcome import Cause, Ending, Outcome, judge, out_of_time
 from assay.system import files, process
 from assay.system.containers.container import Container
 from assay.system.status import Refused
@@ -138,10 +138,7 @@ class Backend:
 
     def timed_out(self, seconds: float) -> Ending:
         """The ending for a time limit, which is not the agent's if the service used it up."""
-        if silent := self._service.silence(self.worked):
-            return silent
-        doing = "still working" if self.worked else "no answer from the model"
-        return judge(Cause.TIME_LIMIT, f"{doing} after {seconds:g} s", worked=self.worked)
+        return self._service.silence(self.worked) or out_of_time(seconds, worked=self.worked)
 
     def count(self, what: str, amount: int = 1) -> None:
         """Add to one of the session's totals."""
