@@ -21,6 +21,30 @@ class _CurrentStderr:
         return getattr(sys.stderr, name)
 
 
+class _FirstOutput:
+    """A job, as if it had no other output."""
+
+    def __init__(self, job: Any) -> None:
+        self._job, self.output = job, job.output[:1]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._job, name)
+
+    def __hash__(self) -> int:
+        return hash(self._job)
+
+
+def _link_notes(notes: Any, folder: str, job: Any) -> bool:
+    """Give a job's other outputs the first one's note. False where that cannot be done."""
+    paths = [notes._record_path(folder, notes._get_key(output)) for output in job.output]
+    try:
+        for path in paths[1:]:
+            os.link(paths[0], path)
+    except OSError:
+        return False
+    return True
+
+
 class Adapter:
     """What assay asks of the Snakefile's `workflow` object."""
 
@@ -49,7 +73,7 @@ class Adapter:
         """Snakemake weighs every waiting job in every round. Offer it the most urgent first."""
         from snakemake.scheduling.job_scheduler import JobScheduler
 
-        select = JobScheduler.job_selector
+        select, remaining = JobScheduler.job_selector, JobScheduler.remaining_jobs.fget
 
         def select_urgent_first(scheduler: Any, waiting: set[Any]) -> list[Any]:
             free, priority = scheduler.resources, scheduler.workflow.dag.priority
@@ -59,7 +83,33 @@ class Adapter:
                 chosen += select(scheduler, others)
             return chosen
 
+        def remaining_if_read(scheduler: Any) -> Any:
+            """It also lists all jobs in every round, which the greedy scheduler ignores."""
+            greedy = type(scheduler._scheduler) is type(scheduler._greedy_scheduler)
+            return [] if greedy and scheduler.keepgoing else remaining(scheduler)
+
         JobScheduler.job_selector = select_urgent_first
+        JobScheduler.remaining_jobs = property(remaining_if_read)
+
+    def speed_up_bookkeeping(self) -> None:
+        """Snakemake notes a job's start and end for each output. Write one note, and link it."""
+        from snakemake.persistence.file import FilePersistence
+
+        started, finished = FilePersistence.started, FilePersistence.finished
+
+        def start(notes: Any, job: Any, external_jobid: str | None = None) -> None:
+            started(notes, _FirstOutput(job), external_jobid)
+            if not _link_notes(notes, notes._incomplete_path, job):
+                started(notes, job, external_jobid)
+
+        async def finish(notes: Any, job: Any) -> None:
+            await finished(notes, _FirstOutput(job))
+            if not _link_notes(notes, notes._metadata_path, job):
+                await finished(notes, job)
+            for output in job.output[1:]:
+                notes._unmark_incomplete(notes._get_key(output))
+
+        FilePersistence.started, FilePersistence.finished = start, finish
 
     def around_planning(self, hook: Callable[[Callable[[], None]], None]) -> None:
         """Let `hook` call the planner. No public hook sees the plan of a dry run."""

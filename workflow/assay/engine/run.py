@@ -56,6 +56,7 @@ class Run:
             recipes.begin()
             self.snakemake.speed_up_planning()
             self.snakemake.speed_up_scheduling()
+            self.snakemake.speed_up_bookkeeping()
             self.snakemake.print_through(self._display, Display.lets_through)
             self.snakemake.around_planning(self._plan)
         LOGGER.addFilter(lambda record: JobStopped.__name__ not in str(record.msg))
