@@ -5,6 +5,7 @@ A receipt is a flat JSON object of strings. Beside the public fields it holds `f
 signature: it shows a change, not who made the receipt.
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -81,8 +82,11 @@ def write(
         fields[f"fact:{name}"] = fact if isinstance(fact, str) else json.dumps(fact)
     for name, digest in (programs or {}).items():
         fields[f"program:{name}"] = digest
-    for file in map(Path, files):
-        relative = os.path.relpath(file.parent.resolve() / file.name, path.parent.resolve())
+    top = path.parent.resolve()
+    place = functools.cache(lambda folder: os.path.relpath(os.path.realpath(folder), top))
+    for file in files:
+        folder, name = os.path.split(file)
+        relative = os.path.normpath(os.path.join(place(folder), name))
         fields[f"file:{relative}"] = fs.digest_file(file)
     fs.write_json(path, fields | {"seal": fs.digest_json(fields)})
 

@@ -9,7 +9,7 @@ from assay.sessions import redact
 from assay.sessions.endpoint import PROXY_VARIABLES, login_file, no_login
 from assay.sessions.worksite import Site
 from assay.settings.models import Provider, Settings
-from assay.system import layout, process, sandbox, scratch
+from assay.system import files, layout, process, sandbox, scratch
 from assay.system.status import Blocked
 
 CERTIFICATE_VARIABLES = (
@@ -70,7 +70,7 @@ def environment(site: Site, names: Iterable[str | None] = ()) -> dict[str, str]:
 def held_back(settings: Settings) -> list[Path]:
     """Where solutions and other trials' work are."""
     here = (layout.RESULTS, settings.store, Path(".snakemake"))
-    return [layout.ROOT, layout.TASKS, scratch.cache_root(), *(path.resolve() for path in here)]
+    return [layout.ROOT, layout.TASKS, scratch.cache_root(), *map(files.real, here)]
 
 
 def policy(site: Site, settings: Settings, hidden: Iterable[Path] = ()) -> sandbox.Policy | None:

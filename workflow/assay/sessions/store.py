@@ -63,7 +63,7 @@ class Slot:
     def key(self) -> str:
         return files.digest_json(dict(self.definition))[:20]
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.store / self.key / str(self.trial)
 

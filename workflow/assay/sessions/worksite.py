@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from assay.sessions.outcome import Ending, Outcome
@@ -25,33 +26,33 @@ def is_supervisors(entry: trees.Entry) -> bool:
 class Site:
     root: Path
 
-    @property
+    @cached_property
     def workspace(self) -> Path:
         return self.root / "workspace"
 
-    @property
+    @cached_property
     def logs(self) -> Path:
         return self.root / "logs"
 
-    @property
+    @cached_property
     def state(self) -> Path:
         """The agent's own folder, out of its commands' reach."""
         return self.root / "codex-home"  # as sites that a killed run left have it
 
-    @property
+    @cached_property
     def records(self) -> Path:
         """The agent's own records, which are stored as rollouts/."""
         return self.state / "sessions"
 
-    @property
+    @cached_property
     def snapshots(self) -> Path:
         return self.root / "snapshots"
 
-    @property
+    @cached_property
     def home(self) -> Path:
         return self.root / "home"
 
-    @property
+    @cached_property
     def tmp(self) -> Path:
         return self.root / "tmp"
 

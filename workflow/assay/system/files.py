@@ -1,5 +1,6 @@
 """Atomic writes and content digests."""
 
+import functools
 import hashlib
 import json
 import os
@@ -19,17 +20,26 @@ DRAFTS = ".*.????????.part"
 @contextmanager
 def replacing(path: StrPath, *, durable: bool = False) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` only if all went well."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    with _drafting(path, durable) as draft:
+        yield Path(draft)
+
+
+@contextmanager
+def _drafting(path: StrPath, durable: bool) -> Iterator[str]:
+    # In plain strings: a trial writes twenty files, and pathlib would cost more than they do.
+    folder, name = os.path.split(path)
+    if folder and not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.part")
     try:
         yield draft
         if durable:
-            with draft.open("rb") as handle:
+            with open(draft, "rb") as handle:
                 os.fsync(handle.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        os.replace(draft, path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise
 
 
 def remove_drafts(drafts: Iterable[Path]) -> None:
@@ -39,8 +49,8 @@ def remove_drafts(drafts: Iterable[Path]) -> None:
 
 
 def write_text(path: StrPath, text: str, *, durable: bool = False) -> None:
-    with replacing(path, durable=durable) as draft:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    with _drafting(path, durable) as draft, open(draft, "wb") as handle:
+        handle.write(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: StrPath, value: object, *, durable: bool = False) -> None:
@@ -54,11 +64,22 @@ def read_text(path: StrPath) -> str:
 
 
 def read_json(path: StrPath) -> Any:
-    return json.loads(Path(path).read_bytes())
+    with open(path, "rb", buffering=0) as handle:
+        return json.load(handle)
+
+
+def real(path: StrPath) -> Path:
+    """Resolve a path that every trial asks for, and whose links stay as they are during a run."""
+    return _real(os.fspath(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path))
+
+
+@functools.lru_cache(maxsize=1024)
+def _real(absolute: str) -> Path:
+    return Path(os.path.realpath(absolute))
 
 
 def digest_file(path: StrPath) -> str:
-    with open(path, "rb") as handle:
+    with open(path, "rb", buffering=0) as handle:
         return trees.digest(handle)
 
 

@@ -13,7 +13,7 @@ from typing import Self
 
 import codex_cli_bin
 
-from assay.system import process, scratch
+from assay.system import files, process, scratch
 from assay.system.files import StrPath
 
 CODEX = Path(codex_cli_bin.bundled_codex_path())
@@ -59,7 +59,7 @@ class Policy:
         """Existing paths with their access, parents first, without rules that change nothing."""
         groups = (("read", self.readable), ("write", self.writable), ("deny", self.hidden))
         # As text, with a closing slash: this runs at every launch, and pathlib is slow.
-        wanted = {_real(str(path.absolute())): to for to, paths in groups for path in paths}
+        wanted = {os.path.join(files.real(p), ""): to for to, paths in groups for p in paths}
         rules: dict[str, str] = {}
         for path, access in sorted(wanted.items()):
             above = (rules[parent] for parent in reversed(rules) if path.startswith(parent))
@@ -93,11 +93,6 @@ class Policy:
             }
             table |= {str(path): "read" for path in sorted(listed)}
         return table | {str(path): access for path, access in rules.items() if path not in omitted}
-
-
-@functools.lru_cache(maxsize=1024)
-def _real(absolute: str) -> str:
-    return os.path.join(os.path.realpath(absolute), "")
 
 
 @functools.lru_cache(maxsize=1024)

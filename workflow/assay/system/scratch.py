@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from assay.system import keeper, locks, process, trees
+from assay.system import files, keeper, locks, process, trees
 from assay.system.status import Blocked
 
 KEEP = "keep"  # a link to the place that still wants this folder's contents
@@ -19,11 +19,12 @@ OWNER, WORK = "owner", "work"
 
 
 def cache_root() -> Path:
-    return (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "assay").resolve()
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return files.real(os.path.join(cache, "assay"))
 
 
 def root() -> Path:
-    path = Path(os.environ.get("ASSAY_SCRATCH") or cache_root() / "scratch").resolve()
+    path = files.real(os.environ.get("ASSAY_SCRATCH") or cache_root() / "scratch")
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

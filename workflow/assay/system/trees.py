@@ -87,10 +87,10 @@ class Entry:
             return digest(handle)
 
 
-def digest(handle: BufferedReader) -> str:
+def digest(handle: BinaryIO) -> str:
     """SHA-256. hashlib.file_digest would clear a 256 KB buffer for each small file."""
     state = hashlib.sha256()
-    while chunk := handle.read1(2**16):
+    while chunk := handle.read(2**16):
         state.update(chunk)
     return state.hexdigest()
 
@@ -109,7 +109,7 @@ def scan(
     """
     first_names: dict[tuple[int, int], str] = {}
     # A stack, because a tree can be deeper than Python's recursion limit.
-    levels = [_list(None, os.path.realpath(root), "", skip, force)]
+    levels = [_list(None, _unlinked(root), "", skip, force)]
     try:
         while levels:
             if (found := next(levels[-1], None)) is None:
@@ -136,6 +136,11 @@ def scan(
     finally:
         for level in reversed(levels):
             level.close()
+
+
+def _unlinked(root: Path) -> str:
+    """The root alone may be a link. Resolving any other path would look at each of its parts."""
+    return os.path.realpath(root) if os.path.islink(root) else os.fspath(root)
 
 
 def _list(
@@ -264,7 +269,7 @@ def walk(root: Path, skip: Collection[str] = NOT_SOURCE) -> Iterator[Entry]:
     """Yield files and links in name order, leaving out build caches such as Cargo's target/."""
     if not root.is_dir():
         return
-    top = os.fspath(root.resolve())
+    top = _unlinked(root.absolute())
     for folder, folders, files, fd in os.fwalk(top):
         if folder != top and _is_cache(folder, files):
             folders.clear()
