@@ -250,6 +250,48 @@ def test_pause_lets_a_branchs_response_arrive_and_buys_nothing_twice(monkeypatch
     assert [request.exchanges[-1].output for request in requests[4:]].count("aborted") == 2
 
 
+def two_branches(first, second):
+    """A model whose branches get these replies once both have asked, and then report."""
+    asking, due = threading.Barrier(2, timeout=120), {"a": first, "b": second}
+
+    def model(request):
+        if not charter(request):
+            return say("Done.") if request.exchanges else call("fission_spawn", branches=TWO)
+        if role(request) not in due:
+            return say("Report.")
+        asking.wait()
+        return due.pop(role(request))
+
+    return model
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [faults.overloaded(), faults.rate_limited(retry_after_s=900), faults.no_quota()],
+    ids=["overloaded", "retry after", "no credit"],
+)
+def test_branch_that_blocks_the_session_lets_anothers_response_arrive(fault):
+    model = two_branches(fault, replace(say("Report."), delay_s=2))
+    with rig(model, limits=Limits(600)) as (assignment, requests):
+        assert managed.run(assignment).outcome is Outcome.BLOCKED
+        assert managed.run(next_run(assignment)).outcome is Outcome.FINISHED
+        assert statuses(assignment) == ["completed", "completed"]
+        assert reported(assignment) == served(requests)
+    assert [role(request) for request in requests].count("b") == 1
+
+
+def test_time_limit_that_passes_while_a_blocked_session_waits_does_not_grade_it():
+    model = two_branches(faults.overloaded(), faults.silence())
+    with rig(model, limits=Limits(600)) as (assignment, requests):
+        with managed.open_session(assignment) as session:
+            session.send("Go.")
+            wait_until(lambda: requests)
+            wait_until(lambda: events(assignment, "service_fault"))
+            ending = session.wait(2)
+        assert (ending.outcome, ending.cause) == (Outcome.BLOCKED, Cause.SERVICE)
+        assert assignment.allowance.progress.break_s(0, float("inf")) >= 1.9
+
+
 def test_token_limit_carries_over_a_break():
     def model(_):
         yield shell("true")

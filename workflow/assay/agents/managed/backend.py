@@ -1,6 +1,7 @@
 """What the conversations of one session share: app-servers, window, allowance and ending."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -55,6 +56,7 @@ class Backend:
         self.changed = threading.Condition()
         self.ending: Ending | None = None
         self.suspended = False  # it has ended, and a later launch will go on with it
+        self._pausing: Ending | None = None  # its ending, once no response is on its way
         self.counts: Counter[str] = Counter()
         model, wanted = assignment.endpoint.model, assignment.context_window
         self._catalog = Catalog.read(home, model)
@@ -119,7 +121,8 @@ class Backend:
                     return False
             elif failure.cause is Cause.REJECTED and not self.worked:
                 failure = replace(failure, detail=f"{failure.detail} {ORIGINATOR_HINT}")
-            self.halt(failure.ending(worked=self.worked))
+            ending = failure.ending(worked=self.worked)
+            (self._pause if ending.outcome.retried else self.halt)(ending)
             return False
 
     def wait_for(self, condition: Callable[[], object], seconds: float) -> bool:
@@ -128,8 +131,8 @@ class Backend:
         with self.changed:
             while not (self.ending or condition()):
                 self.allowance.record(None)  # a sign of life, to which a kill is backdated
-                if hopeless := self._service.excuse_retries():
-                    self.halt(hopeless)
+                if not self._pausing and (hopeless := self._service.excuse_retries()):
+                    self._pause(hopeless)
                     break
                 if (left := self.allowance.remaining_s() - until) <= 0:
                     return False
@@ -152,22 +155,27 @@ class Backend:
             self.allowance.record(self._meter.usage())
         # Once its calls have run it is too late: Codex sends the next request at once.
         if goes_on:
-            self._pause_if_spent()
+            self._pause_if_due()
 
     def within_budget(self) -> bool:
         """Whether more work may be asked of the model. If not, the session ends."""
         limit = self.assignment.max_tokens
         if limit is not None and self.counts["total_tokens"] >= limit:
             self.halt(judge(Cause.TOKEN_LIMIT, f"reached the limit of {limit:,} tokens"))
-        self._pause_if_spent()
+        self._pause_if_due()
         return self.ending is None
 
-    def _pause_if_spent(self) -> None:
+    def _pause_if_due(self) -> None:
+        if ending := self._pausing or self.allowance.limits.over_budget():
+            self._pause(ending)
+
+    def _pause(self, ending: Ending) -> None:
         """Responses that other threads have asked for are paid for anyway, so they may arrive."""
-        if paused := self.allowance.limits.over_budget():
-            self._service.hold()
-            self.wait_for(self._service.quiet, DRAIN_S)
-            self.halt(paused)
+        since, self._pausing = time.time(), self._pausing or ending
+        self._service.hold()
+        self.wait_for(self._service.quiet, DRAIN_S)
+        self.halt(self._pausing)
+        self.allowance.excuse(since, time.time(), self._pausing.detail)
 
     def overflowed(self, tokens: int) -> None:
         """Shrink the window below a request that the provider found too large."""
@@ -182,6 +190,8 @@ class Backend:
     def halt(self, ending: Ending) -> None:
         """End the session, unless it has ended already."""
         with self.changed:
+            if self._pausing and ending.outcome.graded:  # its threads were being held back
+                ending = self._pausing
             if not self.ending and ending.outcome.retried and self.allowance.progress.resumable:
                 # Killed, Codex records nothing more. Every break is then mended in one way.
                 self.suspended = True
