@@ -122,7 +122,10 @@ class Backend:
             elif failure.cause is Cause.REJECTED and not self.worked:
                 failure = replace(failure, detail=f"{failure.detail} {ORIGINATOR_HINT}")
             ending = failure.ending(worked=self.worked)
-            (self._pause if ending.outcome.retried else self.halt)(ending)
+            if ending.outcome.retried:
+                self._pause(ending)
+            else:
+                self.halt(ending)
             return False
 
     def wait_for(self, condition: Callable[[], object], seconds: float) -> bool:
